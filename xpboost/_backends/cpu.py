@@ -1,0 +1,138 @@
+"""The NumPy backend: threads, and native forms of the portable operations."""
+
+import contextlib
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import Any
+
+import array_api_compat.numpy
+import joblib
+import numpy as np
+
+from .cpu_tally import sparse_tally, tiled_tally
+from .portable import Array, Backend, DenseCodes, HostArray, Item, Result, SparseCodes, Tally
+
+# Below this length `argsort` beats building packed keys.
+_PACKED_SORT_ROWS = 2048
+# Rows transposed at a time, so that they stay in the cache while each column is read.
+_TRANSPOSED_ROWS = 2048
+
+
+class CpuBackend(Backend):
+    """NumPy arrays. The threads last for one call, because a pool inherited by a fork hangs."""
+
+    def __init__(self, n_jobs: int | None = None) -> None:
+        super().__init__(array_api_compat.numpy, "cpu")
+        self._n_jobs = n_jobs
+        self._pool: ThreadPoolExecutor | None = None
+
+    def __exit__(self, *error: object) -> None:
+        if self._pool is not None:
+            self._pool.shutdown()
+            self._pool = None
+
+    @cached_property
+    def threads(self) -> int:
+        if self._n_jobs is not None and self._n_jobs > 0:
+            return self._n_jobs
+        cores: int = joblib.cpu_count()
+        if self._n_jobs is not None:
+            return max(1, cores + 1 + self._n_jobs)
+        limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+        return max(1, min(cores, int(limit))) if limit.isdecimal() else cores
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        waiting = deque(enumerate(items))
+        if len(waiting) < 2 or self.threads == 1:
+            return [function(item) for _, item in waiting]
+        results: list[Any] = [None] * len(waiting)
+
+        def work() -> None:
+            try:
+                while True:
+                    job = None
+                    with contextlib.suppress(IndexError):
+                        job = waiting.popleft()
+                    if job is None:
+                        return
+                    results[job[0]] = function(job[1])
+            finally:
+                waiting.clear()  # after an error or Ctrl-C, the other threads stop too
+
+        # The calling thread works as well: it starts at once, while a helper has to wake up.
+        self._pool = self._pool or ThreadPoolExecutor(self.threads - 1, "xpboost")
+        helpers = [self._pool.submit(work) for _ in range(min(self.threads, len(waiting)) - 1)]
+        work()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+        return results
+
+    def holds(self, dtype: np.dtype[Any]) -> bool:
+        return True
+
+    def array(self, values: Any, dtype: Any = None) -> Array:
+        return np.asarray(values, dtype)
+
+    def host(self, array: Array) -> HostArray:
+        return np.asarray(array)
+
+    def read(self, *arrays: Array) -> Sequence[HostArray]:
+        return arrays
+
+    def gather(self, array: Array, positions: Array, axis: int = 0) -> Array:
+        return array.take(positions, axis)
+
+    def transposed(self, matrix: Array, columns: Array) -> Array:
+        if matrix.strides[0] <= matrix.strides[1] or len(matrix) <= _TRANSPOSED_ROWS:
+            return matrix.T[columns]
+        lines = np.empty((len(columns), len(matrix)), matrix.dtype)
+        for start in range(0, len(matrix), _TRANSPOSED_ROWS):
+            part = slice(start, start + _TRANSPOSED_ROWS)
+            lines[:, part] = matrix[part].T[columns]
+        return lines
+
+    def assign(self, array: Array, positions: Array, values: Array) -> None:
+        array[positions] = values
+
+    def scatter_add(self, positions: Array, amounts: Array, size: int) -> Array:
+        return np.bincount(positions.ravel(), amounts.ravel(), size).astype(np.float64, copy=False)
+
+    def sort(self, values: Array) -> tuple[Array, Array]:
+        if values.shape[1] < _PACKED_SORT_ROWS:
+            order = np.argsort(values, axis=1)
+            return order, np.take_along_axis(values, order, axis=1)
+        order, ordered = np.empty(values.shape, np.int64), np.empty(values.shape, values.dtype)
+        for line in range(len(values)):
+            _packed_sort(np.ascontiguousarray(values[line]), order[line], ordered[line])
+        return order, ordered
+
+    def weigh(self, weights: Array, matrices: Array) -> Array:
+        return (matrices.astype(np.float64) @ weights[..., None])[..., 0]
+
+    def tally(self, codes: DenseCodes | SparseCodes, channels: Array, n_channels: int) -> Tally:
+        if isinstance(codes, SparseCodes):
+            return sparse_tally(codes, channels, n_channels)
+        return tiled_tally(self, codes, channels, n_channels)
+
+
+def _packed_sort(values: HostArray, order: HostArray, ordered: HostArray) -> None:
+    """Fill `order` and `ordered` by sorting (value, row) integers: a third of `argsort`'s time."""
+    row_mask = (1 << (len(values) - 1).bit_length()) - 1
+    keys = order
+    keys.view(np.float64)[:] = values
+    keys[np.isnan(values)] = np.iinfo(np.int64).max
+    # Read as integers, negative floats run backwards.
+    keys ^= (keys >> 63) & np.iinfo(np.int64).max
+    keys &= ~row_mask
+    keys |= np.arange(len(values))
+    keys.sort()
+    keys &= row_mask
+    values.take(order, out=ordered, mode="clip")
+    if (ordered[1:] < ordered[:-1]).any():
+        # Some values differ only in the bits that the row replaced. Timsort mends that quickly.
+        mend = np.argsort(ordered, kind="stable")
+        order[:], ordered[:] = order[mend], ordered[mend]

@@ -1,0 +1,1 @@
+"""The boosting loop, and the rules that it runs."""

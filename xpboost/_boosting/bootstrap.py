@@ -1,0 +1,37 @@
+"""Bootstrap draws by weight. Random numbers come from the host, so a seed fixes them everywhere."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._backends import Array, Backend
+from .._search.totals import Ledger, Sample
+from .weights import FULL
+
+DRAWS = 10
+"""How many draws a round tries before it decides that no learner beats chance."""
+
+
+def draws(backend: Backend, masses: Array, seed: int, number: int) -> Iterator[Array]:
+    """For round `number`, how often each row is among n drawn by whole-number `masses`."""
+    xp = backend.xp
+    running = xp.cumulative_sum(masses, include_initial=True)
+    whole = float(running[-1])
+    for attempt in range(DRAWS):
+        points = np.random.default_rng([seed, number, attempt]).random(masses.shape[0])
+        points = xp.sort(backend.array(points), stable=False) * whole
+        yield xp.astype(xp.diff(xp.searchsorted(points, running)), xp.float64)
+
+
+def drawn_sample(
+    ledger: Ledger, counts: Array, parts: Array | None, targets: Array | None = None
+) -> Sample:
+    """A draw as a sample. `parts` divides each row's weight among its channels, if it has many."""
+    backend, xp = ledger.backend, ledger.backend.xp
+    n_rows = counts.shape[0]
+    unit = FULL / 2 ** n_rows.bit_length()
+    weights = counts * unit if parts is None else xp.round(counts[:, None] * unit * parts)
+    drawn = counts > 0
+    rows = xp.nonzero(drawn)[0]
+    totals = ledger.count(rows, backend.gather(weights, rows))
+    return Sample(weights, totals, np.full(ledger.n_channels, 1 / (n_rows * unit)), drawn, targets)

@@ -1,0 +1,62 @@
+"""AdaBoost: choose a learner, weigh it, reweight the rows, repeat."""
+
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+from .._backends import HostArray
+from .._model.ensemble import Learner
+from .._model.model import StopReason
+from .._search.totals import Sample
+from .._search.tree import Grower, Tree
+
+
+class Booster(Protocol):
+    """The row weights, and the rule that changes them."""
+
+    base: HostArray
+    """The (outputs,) score before any round."""
+
+    def samples(self, number: int) -> Iterator[Sample]:
+        """What to fit round `number` to: the weighted rows, or bootstrap draws to try in turn."""
+
+    def weigh(self, tree: Tree, sample: Sample, earlier: list[Learner]) -> Learner | None:
+        """The tree with its error, weight and leaf values; None if it does not beat chance."""
+
+    def reweight(self, tree: Tree, learner: Learner) -> StopReason | None:
+        """Move weight to the rows that the learner gets wrong, or say why boosting is over."""
+
+
+class Watcher(Protocol):
+    """Follows the rounds."""
+
+    def see(self, tree: Tree, learner: Learner) -> StopReason | None:
+        """Take note of a round, and say whether to stop."""
+
+
+def boost(
+    booster: Booster,
+    grower: Grower,
+    n_rounds: int,
+    stored: Sequence[Learner] = (),
+    watchers: Sequence[Watcher] = (),
+) -> tuple[list[Learner], StopReason]:
+    """Up to `n_rounds` learners, and why there are no more. The first rounds replay `stored`."""
+    learners: list[Learner] = []
+    for number in range(n_rounds):
+        if number < len(stored):
+            tree, learner = grower.regrow(stored[number].nodes), stored[number]
+        else:
+            for sample in booster.samples(number):
+                tree = grower.grow(sample)
+                if weighed := booster.weigh(tree, sample, learners):
+                    learner = weighed
+                    break
+            else:
+                return learners, "no_better_than_chance"
+        learners.append(learner)
+
+        reasons = [booster.reweight(tree, learner)] + [w.see(tree, learner) for w in watchers]
+        for reason in reasons:
+            if reason is not None and len(learners) >= len(stored):
+                return learners, reason
+    return learners, "n_estimators"

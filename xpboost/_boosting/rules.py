@@ -1,0 +1,104 @@
+"""The classification rules: what a leaf votes, what the vote is worth, and how weights change.
+
+They work on a learner's (leaves, channels) shares of the weight. Those are array-API functions,
+called with the host's namespace, because `log` and `exp` round differently on each backend.
+"""
+
+from abc import ABC, abstractmethod
+
+import array_api_compat.numpy as xp
+
+from .._backends import Array
+from .._search.criteria import TIE
+
+
+class Rule(ABC):
+    """Two-class AdaBoost, and AdaBoost.MH: a leaf votes +1 or -1 for each output."""
+
+    chance = 0.5
+    """The error of guessing."""
+    starts_from_prior = False
+
+    def __init__(self, n_classes: int, learning_rate: float, n_observations: float) -> None:
+        self.n_classes = n_classes
+        self.outputs = 1 if n_classes == 2 else n_classes
+        self.n_channels = 2 * self.outputs
+        self.learning_rate = learning_rate
+        self.n_observations = n_observations
+
+    def votes(self, shares: Array) -> Array:
+        """The (leaves, outputs) values of a learner of weight 1: each leaf's majority."""
+        negative, positive = shares[:, : self.outputs], shares[:, self.outputs :]
+        return xp.where(positive > negative * (1 + TIE), 1.0, -1.0)
+
+    def exponents(self, values: Array) -> Array:
+        """The (leaves, channels) logarithms of the factors on the weights: -y times the value."""
+        return xp.concat([values, -values], axis=1)
+
+    @abstractmethod
+    def weigh(self, votes: Array, shares: Array, error: float) -> tuple[Array, float]:
+        """The leaf values and the weight of a learner."""
+
+
+class Discrete(Rule):
+    """Freund and Schapire (1997)."""
+
+    def weigh(self, votes: Array, shares: Array, error: float) -> tuple[Array, float]:
+        alpha = self.learning_rate * 0.5 * float(xp.log((1 - error) / error))
+        return votes * alpha, alpha
+
+
+class Real(Rule):
+    """Schapire and Singer (1999): half the smoothed log odds in each leaf."""
+
+    starts_from_prior = True
+
+    def weigh(self, votes: Array, shares: Array, error: float) -> tuple[Array, float]:
+        smoothed = shares + 1 / (self.n_observations * self.outputs)
+        odds = smoothed[:, self.outputs :] / smoothed[:, : self.outputs]
+        return self.learning_rate * 0.5 * xp.log(odds), self.learning_rate
+
+
+class Gentle(Rule):
+    """Friedman, Hastie and Tibshirani (2000): the weighted mean of y in each leaf."""
+
+    starts_from_prior = True
+
+    def weigh(self, votes: Array, shares: Array, error: float) -> tuple[Array, float]:
+        negative, positive = shares[:, : self.outputs], shares[:, self.outputs :]
+        mean = (positive - negative) / (positive + negative + 1e-300)
+        return self.learning_rate * mean, self.learning_rate
+
+
+class Samme(Rule):
+    """Zhu, Zou, Rosset and Hastie (2009): a leaf votes for one class. Coded as in scikit-learn."""
+
+    def __init__(self, n_classes: int, learning_rate: float, n_observations: float) -> None:
+        super().__init__(n_classes, learning_rate, n_observations)
+        self.n_channels = n_classes
+        self.chance = 1 - 1 / n_classes
+
+    def votes(self, shares: Array) -> Array:
+        if self.outputs == 1:
+            return 2 * super().votes(shares)
+        heaviest = shares * (1 + TIE) >= xp.max(shares, axis=1, keepdims=True)
+        chosen = xp.argmax(heaviest, axis=1, keepdims=True) == xp.arange(self.n_classes)
+        return xp.where(chosen, 1.0, -1 / (self.n_classes - 1))
+
+    def exponents(self, values: Array) -> Array:
+        # Wrong rows gain a factor exp(weight) on right ones.
+        if self.outputs == 1:
+            return super().exponents(values / 4)
+        return xp.where(values > 0, -0.5, 0.5) * xp.max(values, axis=1, keepdims=True)
+
+    def weigh(self, votes: Array, shares: Array, error: float) -> tuple[Array, float]:
+        weight = self.learning_rate * float(xp.log((1 - error) / error * (self.n_classes - 1)))
+        return votes * weight, weight
+
+
+RULES: dict[str, type[Rule]] = {
+    "discrete": Discrete,
+    "real": Real,
+    "gentle": Gentle,
+    "samme": Samme,
+}

@@ -1,0 +1,250 @@
+"""What the classifier and the regressor share."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import NotFittedError
+
+from .._backends import Array, Backend, HostArray, backend_of
+from .._boosting.training import Settings
+from .._inputs.encoding import encode
+from .._inputs.sources import is_dask, read_source
+from .._model import files
+from .._model.document import from_document, to_document
+from .._model.ensemble import Learner
+from .._model.explain import importances
+from .._model.forest import leaf_of_row
+from .._model.model import Model
+from .._model.tables import Table
+from .._model.views import ConstantVote, Stump, Tree, views
+from .fitting import Arguments, Request, fit_here
+from .parameters import check_parameters, draw_seed, to_plain
+
+
+class BaseAdaBoost(BaseEstimator):
+    """The whole fitted state is one immutable `Model`, so a fit replaces all of it or none."""
+
+    n_estimators: int
+    n_jobs: int | None
+    _model: Model
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Self:
+        """Boost learners on `X` and `y`.
+
+        Parameters
+        ----------
+        X : array, data frame, sparse matrix or Dask collection of shape (rows, features)
+            The work is done where `X` lives. It may have missing values and categories.
+        y : array or series of shape (rows,)
+        sample_weight : array or series of shape (rows,), optional
+            Whole numbers count as repeated rows. A row of weight zero is left out.
+        X_val, y_val, sample_weight_val : optional
+            The rows that `early_stopping` watches, in place of a held-out share of `X`.
+        """
+        parameters = self.get_params(deep=False)
+        check_parameters(type(self).__name__, parameters)
+        validation = None
+        if X_val is not None or y_val is not None or sample_weight_val is not None:
+            if X_val is None or y_val is None:
+                raise ValueError("X_val and y_val must be given together.")
+            if not parameters["early_stopping"]:
+                raise ValueError("X_val is only used for early stopping: set early_stopping=True.")
+            validation = Arguments(X_val, y_val, sample_weight_val)
+        holds_out = parameters["early_stopping"] and validation is None
+        earlier = vars(self).get("_model") if parameters["warm_start"] else None
+        request = Request(
+            owner=type(self).__name__,
+            settings=_settings(parameters, earlier),
+            training=Arguments(X, y, sample_weight),
+            validation=validation,
+            held_out=float(parameters["validation_fraction"]) if holds_out else None,
+            class_weight=parameters.get("class_weight"),
+            categorical=parameters["categorical_features"],
+            earlier=earlier,
+        )
+        if is_dask(X):
+            from .._distributed.fitting import fit_on_cluster
+
+            model = fit_on_cluster(request, self.n_jobs, parameters["device"])
+        else:
+            with backend_of(X, self.n_jobs, parameters["device"]) as backend:
+                model = fit_here(request, backend)
+                backend.release()
+        self._review(model)
+        self._model = model
+        return self
+
+    def truncate(self, n: int) -> Self:
+        """A new estimator with the first `n` rounds. A classifier keeps its temperature."""
+        model = self._fitted()
+        if not isinstance(n, Integral) or not 1 <= n <= self.n_estimators_:
+            raise ValueError(f"n must be an integer from 1 to {self.n_estimators_}. Got {n!r}.")
+        shorter: Self = clone(self).set_params(n_estimators=n)
+        if n < self.n_estimators_:
+            model = replace(model, ensemble=model.ensemble.first(n), stop_reason="truncated")
+        shorter._model = model
+        return shorter
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the parameters and the model as JSON, for `xpboost.load`."""
+        model, parameters = self._fitted(), self.get_params(deep=False)
+        check_parameters(type(self).__name__, parameters)
+        files.write(path, to_document(model) | {"parameters": to_plain(parameters, model.seed)})
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns seen in `fit`."""
+        return len(self._fitted().schema.kinds)
+
+    @property
+    def feature_names_in_(self) -> HostArray:
+        """The column names seen in `fit`, if they were all strings."""
+        names = self._fitted().schema.names
+        if names is None:
+            raise AttributeError(f"{type(self).__name__} was fitted without feature names.")
+        return np.array(names, object)
+
+    @property
+    def n_estimators_(self) -> int:
+        """The number of rounds kept."""
+        return len(self._fitted().ensemble.learners)
+
+    @property
+    def estimators_(self) -> tuple[ConstantVote | Stump | Tree, ...]:
+        """A read-only, printable view of each round."""
+        return views(self._fitted())
+
+    @property
+    def estimator_weights_(self) -> HostArray:
+        """The weight of each round."""
+        return self._fitted().ensemble.weights.copy()
+
+    @property
+    def estimator_errors_(self) -> HostArray:
+        """Each round's error under that round's row weights."""
+        return np.array([learner.error for learner in self._fitted().ensemble.learners])
+
+    @property
+    def feature_importances_(self) -> HostArray:
+        """Each feature's share of the rounds' weight. All zero if nothing was split."""
+        return importances(self._fitted())
+
+    @property
+    def stop_reason_(self) -> str:
+        """Why the model has the rounds that it has."""
+        return self._fitted().stop_reason
+
+    @property
+    def history_(self) -> dict[str, HostArray]:
+        """With early stopping, the "train" and "validation" error after each round that ran."""
+        history = self._fitted().history
+        if history is None:
+            raise AttributeError("history_ is recorded only with early_stopping=True.")
+        return {name: errors.copy() for name, errors in history.items()}
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(vars(self))
+        if "_model" in state:
+            state["_model"] = to_document(state["_model"])
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Parameters that are newer than the pickle get their defaults.
+        public = next(kind for kind in type(self).__mro__ if kind.__module__ == "xpboost")
+        vars(self).update(vars(public()) | state)
+        if "_model" in state:
+            self._model = from_document(state["_model"])
+
+    def _review(self, model: Model) -> None:
+        """Warn of anything about a new model that the user should know."""
+
+    def _fitted(self) -> Model:
+        if "_model" not in vars(self):
+            raise NotFittedError(
+                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first."
+            )
+        return self._model
+
+    def _apply(self, X: Any, compute: Callable[[Model, Table], Array]) -> Array:
+        """`compute` of the model and the encoded `X`, where `X` lives; lazily, for Dask."""
+        model = self._fitted()
+        if is_dask(X):
+            from .._distributed.predicting import apply_lazily
+
+            return apply_lazily(model, X, compute, type(self).__name__)
+        return self._apply_here(X, compute)
+
+    def _apply_here(self, X: Any, compute: Callable[[Model, Table], Array]) -> Array:
+        model = self._fitted()
+        with backend_of(X, self.n_jobs) as backend:
+            return compute(model, self._table(model, X, backend))
+
+    def _stages(self, X: Any) -> Iterator[tuple[Table, Learner, Array]]:
+        """For each round, the encoded `X`, the learner, and each row's leaf in it."""
+        model = self._fitted()
+        backend = backend_of(X, self.n_jobs)
+        with backend:
+            table = self._table(model, X, backend)
+        for learner in model.ensemble.learners:
+            with backend:
+                leaves = leaf_of_row(table, learner)
+            yield table, learner, leaves
+
+    def _table(self, model: Model, X: Any, backend: Backend) -> Table:
+        return encode(read_source(X, backend), model.schema, type(self).__name__, model.features)
+
+
+def _settings(parameters: dict[str, Any], earlier: Model | None) -> Settings:
+    algorithm, n_rounds = parameters.get("algorithm", "r2"), int(parameters["n_estimators"])
+    if earlier is not None:
+        kept = earlier.ensemble.learners
+        if algorithm != earlier.algorithm:
+            raise ValueError(
+                f"warm_start cannot continue a {earlier.algorithm!r} model as {algorithm!r}."
+            )
+        if n_rounds < len(kept):
+            raise ValueError(
+                f"With warm_start, n_estimators={n_rounds} must be at least the {len(kept)} rounds"
+                " already fitted. Use truncate to drop rounds."
+            )
+    seed = 0
+    if parameters["resample"] or parameters["early_stopping"]:
+        given = isinstance(parameters["random_state"], Integral)
+        seed = earlier.seed if earlier and not given else draw_seed(parameters["random_state"])
+    return Settings(
+        algorithm=algorithm,
+        n_rounds=n_rounds,
+        max_depth=int(parameters["max_depth"]),
+        learning_rate=float(parameters["learning_rate"]),
+        resample=bool(parameters["resample"]),
+        patience=int(parameters["n_iter_no_change"]),
+        verbose=bool(parameters["verbose"]),
+        seed=seed,
+        **{
+            name: parameters[name]
+            for name in ("criterion", "loss", "keep_best")
+            if name in parameters
+        },
+    )

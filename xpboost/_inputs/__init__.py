@@ -1,0 +1,1 @@
+"""From what users pass to tables of floats, class numbers and weights."""

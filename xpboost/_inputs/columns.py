@@ -1,0 +1,186 @@
+"""One column of the user's data, on the host: floats, or labels with a code for each row."""
+
+import datetime
+import decimal
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from .._backends import HostArray
+from .._model.model import Category, Kind
+
+_EXACT = 2**53
+
+
+@dataclass(frozen=True)
+class Column:
+    """Values in one of four kinds. Dates and durations are in seconds."""
+
+    kind: Kind
+    values: HostArray  # floats, NaN if missing; for categories, places in `labels`, -1 if missing
+    labels: Sequence[Any] = ()
+    exact: HostArray | None = None  # the values before conversion, if floats may have merged some
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether every value is missing, so that the column can stand for any kind."""
+        return bool(np.all(self.values < 0 if self.kind == "category" else np.isnan(self.values)))
+
+    def with_gaps(self, missing: HostArray) -> "Column":
+        """This column spread over the places that are not `missing`."""
+        filler = -1 if self.kind == "category" else np.nan
+        values = np.full(len(missing), filler, self.values.dtype)
+        values[~missing] = self.values
+        return Column(self.kind, values, self.labels, self.exact)
+
+    def as_categories(self) -> "Column":
+        """Each distinct value as a category."""
+        if self.kind == "category":
+            return self
+        missing = np.isnan(self.values)
+        exact = self.values[~missing] if self.exact is None else self.exact
+        labels, places = np.unique(exact, return_inverse=True)
+        plain = [plain_label(label) for label in labels.tolist()]
+        return Column("category", places, plain).with_gaps(missing)
+
+    def require_distinct(self, name: str) -> None:
+        """Refuse values that differ, but not as float64."""
+        if self.exact is not None:
+            present = self.values[~np.isnan(self.values)]
+            if len(np.unique(present)) < len(np.unique(self.exact)):
+                raise ValueError(
+                    f"{name} has values that differ too little for float64 to tell them apart."
+                    " Subtract an offset from them, or round them."
+                )
+
+
+def is_missing(value: object) -> bool:
+    """Whether a Python object stands for no value."""
+    if value is None or value is np.ma.masked or type(value).__name__ in ("NAType", "NaTType"):
+        return True
+    return bool(value != value)  # NaN and NaT
+
+
+def plain_label(value: Any) -> Category:
+    """A category as a value that JSON can hold, and that equal categories share."""
+    value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value if type(value) in (str, int, float, bool) else str(value)
+
+
+def distinct(values: Sequence[Any]) -> tuple[list[Any], HostArray]:
+    """The different values in order of appearance, and each value's place among them."""
+    places = dict.fromkeys(values, 0)
+    places.update(zip(places, range(len(places)), strict=True))
+    return list(places), np.fromiter(map(places.__getitem__, values), np.int64, len(values))
+
+
+def float_type(dtype: np.dtype[Any]) -> type:
+    """float32 if it holds every value of a numeric type, otherwise float64."""
+    return np.float32 if np.can_cast(dtype, np.float32) else np.float64
+
+
+def may_merge(values: HostArray) -> bool:
+    """Whether float64 may be too coarse for these numbers."""
+    if values.dtype.kind == "f":
+        return values.dtype.itemsize > 8
+    wide = values.dtype.itemsize == 8 and values.size > 0
+    return wide and bool(values.max() > _EXACT or values.min() < -_EXACT)
+
+
+def from_series(series: nw.Series[Any], name: str) -> Column:
+    """A column of a data frame."""
+    dtype = series.dtype
+    if dtype.is_nested():
+        raise TypeError(f"{name} holds {dtype} values. Give each part a column of its own.")
+    if isinstance(dtype, nw.Datetime) and dtype.time_zone is not None:
+        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    if dtype.is_float() and (floats := series.to_numpy()).dtype.kind == "f":
+        return from_array(floats, name)
+    missing = series.is_null().to_numpy()
+    present = series.filter(~series.is_null()) if missing.any() else series
+    if isinstance(dtype, nw.String | nw.Categorical | nw.Enum):
+        labels, places = distinct(present.to_list())
+        column = Column("category", places, [plain_label(label) for label in labels])
+    else:
+        column = from_array(present.to_numpy(), name)
+    return column.with_gaps(missing) if missing.any() else column
+
+
+def from_array(values: HostArray, name: str) -> Column:
+    """A one-dimensional NumPy array, masked or not."""
+    if np.ma.isMaskedArray(values):
+        missing = np.ma.getmaskarray(values)
+        return from_array(np.ma.getdata(values)[~missing], name).with_gaps(missing)
+    kind = values.dtype.kind
+    if kind in "biuf":
+        floats = values.astype(float_type(values.dtype), copy=False)
+        exact = values[~np.isnan(floats)] if may_merge(values) else None
+        return Column("number", floats, exact=exact)
+    if kind in "mM":
+        return _from_times(values)
+    if kind in "OUST":
+        return _from_objects(values.tolist(), name)
+    if kind == "c":
+        raise ValueError(f"Complex data not supported: {name} holds complex numbers.")
+    raise TypeError(f"{name} has the type {values.dtype}, which is neither numbers nor text.")
+
+
+def _from_times(values: HostArray) -> Column:
+    """Whole seconds and the rest are converted apart, so that the unit makes no difference."""
+    missing = np.isnat(values)
+    present = values[~missing]
+    seconds = present.astype(f"{values.dtype.kind}8[s]")
+    nanoseconds = (present - seconds).astype("m8[ns]").astype(np.int64)
+    floats = seconds.astype(np.int64) + nanoseconds / 1e9
+    kind: Kind = "datetime" if values.dtype.kind == "M" else "duration"
+    return Column(kind, floats, exact=present if nanoseconds.any() else None).with_gaps(missing)
+
+
+def _from_objects(values: list[Any], name: str) -> Column:
+    try:
+        labels, places = distinct(values)
+    except TypeError as error:
+        raise TypeError(
+            f"{name} holds containers ({error}): each argument must be a string or a number."
+        ) from None
+    absent = np.array([is_missing(label) for label in labels], bool)
+    present = [label for label, gap in zip(labels, absent, strict=True) if not gap]
+    missing = absent[places]
+    places = (np.cumsum(~absent) - 1)[places[~missing]]
+    types = set(map(type, present))
+
+    def all_are(*kinds: type) -> bool:
+        return all(issubclass(kind, kinds) for kind in types)
+
+    if types and all_are(str, bytes):
+        return Column("category", places, [plain_label(v) for v in present]).with_gaps(missing)
+    if types and all_are(datetime.date, np.datetime64, datetime.timedelta, np.timedelta64):
+        return _from_times(np.array([_as_time(value) for value in present])[places]).with_gaps(
+            missing
+        )
+    if all_are(numbers.Real, decimal.Decimal, np.bool_):
+        floats = np.array(present, np.float64)
+        merged = len(np.unique(floats)) < len(floats)
+        exact = np.array(present, object)[places] if merged or _has_large(floats) else None
+        return Column("number", floats[places], exact=exact).with_gaps(missing)
+    found = ", ".join(sorted(kind.__name__ for kind in types))
+    raise TypeError(f"{name} holds {found}: each argument must be a string, or each a number.")
+
+
+def _has_large(floats: HostArray) -> bool:
+    return bool((np.abs(floats) >= _EXACT).any())
+
+
+def _as_time(value: Any) -> Any:
+    if hasattr(value, "to_numpy"):  # pandas keeps nanoseconds, and converts to UTC
+        return value.to_numpy()
+    if isinstance(value, datetime.datetime) and value.tzinfo is not None:
+        value = value.astimezone(datetime.UTC).replace(tzinfo=None)
+    is_duration = isinstance(value, datetime.timedelta | np.timedelta64)
+    return np.timedelta64(value) if is_duration else np.datetime64(value)

@@ -1,0 +1,145 @@
+"""Labels, targets and sample weights, checked and put on the device."""
+
+import numbers
+import warnings
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import DataConversionWarning
+
+from .._backends import Array, Backend, HostArray, backend_of, is_device_array, to_host
+from .columns import distinct, from_array, is_missing
+from .sources import is_dask
+
+
+def read_labels(values: Any, backend: Backend, n_rows: int) -> tuple[HostArray, Array]:
+    """The sorted classes, and the (rows,) number of each row's class."""
+    labels = _vector(values, backend, n_rows, "y")
+    if not is_device_array(labels) and labels.dtype.kind in "OUST":
+        found, places = distinct(labels.tolist())
+        classes = _object_classes(found, labels.dtype)
+        order = np.argsort(classes)
+        return classes[order], backend.array(np.argsort(order)[places])
+
+    owner = backend_of(labels)
+    xp = owner.xp
+    if labels.dtype == xp.bool:
+        bits, inverse = read_labels(xp.astype(labels, xp.int8), backend, n_rows)
+        return bits.astype(bool), inverse
+    if xp.isdtype(labels.dtype, "complex floating"):
+        raise ValueError("Complex data not supported: y holds complex numbers.")
+    found = xp.sort(xp.unique_values(labels))
+    classes = owner.host(found)
+    _check_discrete(classes)
+    inverse = xp.searchsorted(found, labels)
+    return classes, inverse if is_device_array(labels) else backend.array(inverse)
+
+
+def labels_among(classes: HostArray, values: Any, backend: Backend, n_rows: int) -> Array:
+    """The (rows,) number of each label among a model's classes."""
+    found, inverse = read_labels(values, backend, n_rows)
+    known = {label: number for number, label in enumerate(classes.tolist())}
+    unknown = [label for label in found.tolist() if label not in known]
+    if unknown:
+        raise ValueError(f"These labels were not among the training labels: {unknown[:10]}.")
+    return backend.gather(backend.array([known[label] for label in found.tolist()]), inverse)
+
+
+def read_numbers(values: Any, backend: Backend, n_rows: int, name: str) -> Array:
+    """(rows,) finite float64."""
+    xp = backend.xp
+    vector = _vector(values, backend, n_rows, name)
+    if not is_device_array(vector):
+        column = from_array(vector, name)
+        if column.kind != "number":
+            raise ValueError(f"{name} must hold numbers, not values like {vector[0]!r}.")
+        vector = backend.array(column.values)
+    vector = xp.astype(vector, xp.float64, copy=False)
+    if not xp.all(xp.isfinite(vector)):
+        found = "NaN or a missing value" if xp.any(xp.isnan(vector)) else "infinity"
+        raise ValueError(f"Input {name} contains {found}.")
+    return vector
+
+
+def read_weights(values: Any, backend: Backend, n_rows: int, name: str) -> Array | None:
+    """(rows,) float64 of at least zero, not all zero; None if there are no weights."""
+    if values is None:
+        return None
+    if isinstance(values, numbers.Real):
+        values = np.full(n_rows, values)
+    weights = read_numbers(values, backend, n_rows, name)
+    if backend.xp.any(weights < 0):
+        raise ValueError(f"Negative values in {name}: weights must be zero or more.")
+    if not backend.xp.any(weights > 0):
+        raise ValueError(f"Every weight in {name} is zero; at least one must be non-zero.")
+    return weights
+
+
+def _vector(values: Any, backend: Backend, n_rows: int, name: str) -> Any:
+    """A one-dimensional array of the right length: on the backend's device, or else NumPy."""
+    if values is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if sparse.issparse(values):
+        raise ValueError(f"{name} is sparse; pass it as a dense vector.")
+    in_place = (
+        not is_dask(values) and is_device_array(values) and backend_of(values).key == backend.key
+    )
+    vector = values if in_place else host_vector(values, name)
+    if name == "y" and vector.ndim == 2 and vector.shape[1] == 1:
+        message = "A column-vector y was passed when a 1d array was expected."
+        warnings.warn(message, DataConversionWarning, stacklevel=2)
+        vector = vector[:, 0]
+    if vector.ndim != 1:
+        raise ValueError(f"{name} should be a 1d array, got one of shape {tuple(vector.shape)}.")
+    if vector.shape[0] != n_rows:
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: X has {n_rows} rows,"
+            f" but {name} has {vector.shape[0]}."
+        )
+    return vector
+
+
+def host_vector(values: Any, name: str) -> HostArray:
+    """Any kind of vector as NumPy."""
+    values = to_host(values.compute() if is_dask(values) else values)
+    series = nw.from_native(values, pass_through=True, allow_series=True)
+    if isinstance(series, nw.Series):
+        if series.null_count():
+            raise ValueError(f"Input {name} contains NaN or a missing value.")
+        return np.asarray(series.to_numpy())
+    if np.ma.is_masked(values):
+        raise ValueError(f"Input {name} contains a missing value: it is masked.")
+    vector = np.asarray(values)
+    if isinstance(values, list | tuple) and vector.dtype.kind == "U":
+        objects = np.array(values, object)
+        if not all(isinstance(value, str) for value in objects.flat):
+            return objects  # NumPy would have turned the others into text
+    return vector
+
+
+def _object_classes(found: list[Any], dtype: np.dtype[Any]) -> HostArray:
+    if any(is_missing(label) for label in found):
+        raise ValueError("Input y contains NaN or a missing value.")
+    if all(isinstance(label, str) for label in found):
+        return np.array(found, object if dtype.kind == "T" else dtype)
+    if all(isinstance(label, numbers.Real | np.bool_) for label in found):
+        classes = np.array(found)
+        _check_discrete(classes)
+        return classes
+    types = ", ".join(sorted({type(label).__name__ for label in found}))
+    raise ValueError(f"Unknown label type: y holds {types}. Use only strings or only numbers.")
+
+
+def _check_discrete(classes: HostArray) -> None:
+    if classes.dtype.kind not in "biuf":
+        raise ValueError(f"Unknown label type: y holds {classes.dtype}. Use strings or numbers.")
+    if not np.isfinite(classes).all():
+        found = "NaN or a missing value" if np.isnan(classes).any() else "infinity"
+        raise ValueError(f"Input y contains {found}.")
+    if classes.dtype.kind == "f" and (classes != np.rint(classes)).any():
+        raise ValueError(
+            "Unknown label type: continuous. A classifier takes discrete classes; for a numeric"
+            " target use AdaBoostRegressor."
+        )

@@ -1,0 +1,1 @@
+"""The fitted model: plain host arrays, and all that is computed from them."""

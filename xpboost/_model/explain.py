@@ -1,0 +1,126 @@
+"""What each feature does in a model: its step function, its contributions, its importance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._backends import Array, HostArray
+from .ensemble import Ensemble, Learner
+from .model import Category, Kind, Model
+from .scoring import by_chunks, forest_of, step_tables
+from .steps import merge_stumps
+from .tables import Table
+
+
+@dataclass(frozen=True)
+class ShapeFunction:
+    """What one feature adds to `decision_function`, centred on the training data.
+
+    With more than two classes, `values` and `missing` have a last axis of classes.
+    """
+
+    feature: int
+    name: str
+    kind: Kind
+    """Thresholds of a "datetime" count seconds from 1970 in UTC; those of a "duration", seconds."""
+    thresholds: HostArray | None
+    """Increasing. `values[i]` holds for `thresholds[i - 1] < x <= thresholds[i]`."""
+    categories: list[Category] | None
+    """For a categorical feature: `values[i]` holds for `categories[i]`."""
+    values: HostArray
+    missing: float | HostArray
+    """For a missing value, or a category that was not seen in training."""
+
+
+def shape_functions(model: Model, divisor: float) -> dict[str, ShapeFunction]:
+    """The function of each feature that a model of stumps uses, by name."""
+    schema, shapes = model.schema, {}
+    for step in merge_stumps(model.ensemble)[1]:
+        values = (step.values - step.mean) / divisor
+        values = values[:, 0] if values.shape[1] == 1 else values
+        thresholds, codes = step.thresholds, schema.codes.get(step.feature)
+        if thresholds is None:
+            entries = list((codes or {}).values())
+        else:
+            thresholds = thresholds[thresholds < np.inf]  # nothing lies above infinity
+            entries = list(range(len(thresholds) + 1))
+        name, kind = schema.name(step.feature), schema.kinds[step.feature]
+        labels = None if codes is None else list(codes)
+        shapes[name] = ShapeFunction(
+            step.feature, name, kind, thresholds, labels, values[entries], values[-1]
+        )
+    return shapes
+
+
+def contributions(ensemble: Ensemble, table: Table, n_features: int) -> Array:
+    """(rows, features + 1, outputs) parts of the summed scores; the last is their training mean."""
+    backend, xp = table.backend, table.backend.xp
+    outputs = len(ensemble.base)
+
+    if ensemble.only_stumps:
+        steps = step_tables(ensemble, table)
+        features = steps.features
+        bias = steps.constant + sum(step.mean for step in steps.steps)
+        means = [backend.array(step.mean) for step in steps.steps]
+
+        def fill(parts: Array, columns: Array) -> None:
+            for step, mean, term in zip(
+                steps.steps, means, steps.terms(backend, columns), strict=True
+            ):
+                parts[step.feature, ...] = term - mean
+
+    else:
+        forest = forest_of(ensemble, table)
+        features = forest.features
+        leaf_numbers = np.concatenate([np.arange(len(each.values)) for each in ensemble.learners])
+        numbers = forest.payload(backend, leaf_numbers)
+        paths = [_path_contributions(learner) for learner in ensemble.learners]
+        bias = ensemble.base + sum(mean for mean, _ in paths)
+        tables = [{j: backend.array(table) for j, table in of.items()} for _, of in paths]
+
+        def fill(parts: Array, columns: Array) -> None:
+            for trees in backend.chunks(forest.n_trees, 4 * columns.shape[1]):
+                leaves = forest.reach(backend, columns, trees, numbers)
+                for line, by_feature in enumerate(tables[trees]):
+                    for feature, of_leaf in by_feature.items():
+                        parts[feature, ...] += backend.gather(of_leaf, leaves[line, :])
+
+    def of_chunk(columns: Array) -> Array:
+        parts = backend.full((n_features + 1, columns.shape[1], outputs), 0.0)
+        fill(parts, columns)
+        parts[-1, ...] = backend.array(bias)
+        return xp.permute_dims(parts, (1, 0, 2))
+
+    return by_chunks(table, features, max(32, n_features * outputs // 8), of_chunk)
+
+
+def _path_contributions(learner: Learner) -> tuple[HostArray, dict[int, HostArray]]:
+    """A tree's mean, and by feature the (leaves, outputs) steps in the mean on the way to a leaf."""
+    nodes, means = learner.nodes, learner.node_values()
+    on_path: list[dict[int, HostArray]] = [{} for _ in nodes]
+    tables = {}
+    for number, node in enumerate(nodes):
+        if node.split is not None:
+            feature = node.split.feature
+            tables[feature] = np.zeros_like(learner.values)
+            for child in (node.left, node.left + 1):
+                step = on_path[number].get(feature, 0) + means[child] - means[number]
+                on_path[child] = on_path[number] | {feature: step}
+    leaves = (path for node, path in zip(nodes, on_path, strict=True) if node.split is None)
+    for leaf, path in enumerate(leaves):
+        for feature, step in path.items():
+            tables[feature][leaf] = step
+    return means[0], tables
+
+
+def importances(model: Model) -> HostArray:
+    """Each round's say, shared among its splits by gain. They sum to 1, or are all 0."""
+    totals = np.zeros(len(model.schema.kinds))
+    for learner in model.ensemble.learners:
+        gain = sum(node.gain for node in learner.nodes)
+        # Real and gentle rounds all have one weight; the size of their leaf values is about this.
+        say = gain**0.5 if model.algorithm in ("real", "gentle") else learner.weight
+        for node in learner.nodes:
+            if node.split is not None and gain > 0:
+                totals[node.split.feature] += say * node.gain / gain
+    return totals / (totals.sum() or 1.0)

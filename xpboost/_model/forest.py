@@ -1,0 +1,135 @@
+"""Finding the leaf of every row in many learners at once.
+
+The top levels of all the trees are compared with all the rows, and the results combined as bytes,
+which is several times cheaper per level than following pointers. Deeper levels are walked.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._backends import Array, Backend, HostArray
+from .ensemble import Learner
+from .tables import Table
+
+# Level l costs 2^l comparisons at 0.25 ns, against 5 ns for a step of the walk.
+_COMPARED_LEVELS = 5
+
+
+def comparable(thresholds: HostArray, single: bool) -> HostArray:
+    """Thresholds in the precision of the data. Rounding down keeps every `x <= t` as it was."""
+    if not single:
+        return thresholds
+    with np.errstate(over="ignore", under="ignore"):
+        nearest = thresholds.astype(np.float32)
+        return np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+
+
+class Forest:
+    """Learners as flat arrays of nodes on one device. A leaf leads to itself."""
+
+    def __init__(self, backend: Backend, learners: Sequence[Learner], single: bool) -> None:
+        nodes = [node for learner in learners for node in learner.nodes]
+        splits = [node.split for node in nodes if node.split is not None]
+        counts = np.array([len(learner.nodes) for learner in learners], np.int64)
+        roots = np.cumsum(counts) - counts
+        is_split = np.array([node.split is not None for node in nodes], bool)
+        left = np.repeat(roots, counts) + np.array([node.left for node in nodes], np.int64)
+        left = np.where(is_split, left, np.arange(len(nodes)))
+
+        def per_node(values: object, at_leaves: object, dtype: type) -> HostArray:
+            array: HostArray = np.full(len(nodes), at_leaves, dtype)
+            array[is_split] = values
+            return array
+
+        features, column = np.unique([split.feature for split in splits], return_inverse=True)
+        self.features = features.astype(np.int64)
+        """The features whose columns `reach` takes."""
+        self.n_trees = len(learners)
+        self._is_leaf = ~is_split
+        put = backend.array
+        self._left, self._roots = put(left), put(roots[:, None])
+        self._column = put(per_node(column, 0, np.int64))
+        thresholds = per_node([split.threshold for split in splits], np.inf, np.float64)
+        self._threshold = put(comparable(thresholds, single))
+        self._missing_right = put(per_node([not split.missing_left for split in splits], 0, bool))
+
+        # Numeric nodes look up entry 0 of the joined sets, which sends nothing right.
+        sets = [np.empty(0, bool) if s.categories is None else ~s.categories for s in splits]
+        sizes = np.array([len(right) for right in sets], np.int64)
+        starts = np.where(sizes > 0, np.cumsum(sizes) - sizes + 1, 0)
+        self._set_start = put(per_node(starts, 0, np.int64)) if sizes.any() else None
+        self._sets = put(np.concatenate([[False], *sets])) if sizes.any() else None
+
+        self.depth, frontier = 0, roots[is_split[roots]]
+        while len(frontier):
+            frontier = np.concatenate([left[frontier], left[frontier] + 1])
+            self.depth, frontier = self.depth + 1, frontier[is_split[frontier]]
+
+        # Each level holds the left children of the one above, then the right ones.
+        levels = [roots[None, :]]
+        for _ in range(min(self.depth, 1 if sizes.any() else _COMPARED_LEVELS)):
+            above = levels[-1]
+            levels.append(np.concatenate([left[above], left[above] + is_split[above]]))
+        small = np.min_scalar_type(-int(counts.max(initial=1)))
+        self._below = put((levels.pop() - roots).astype(small)[..., None])
+        self._levels = [put(level) for level in levels]
+
+    def payload(self, backend: Backend, of_leaves: HostArray) -> Array:
+        """Something for `reach` to give, from one entry per leaf of all the learners."""
+        of_nodes = np.zeros((len(self._is_leaf), *of_leaves.shape[1:]), of_leaves.dtype)
+        of_nodes[self._is_leaf] = of_leaves
+        return backend.array(of_nodes)
+
+    def reach(self, backend: Backend, columns: Array, trees: slice, payload: Array) -> Array:
+        """The (trees, rows, ...) payload of each row's leaf, from (features, rows) columns."""
+        xp, gather = backend.xp, backend.gather
+        gaps = bool(xp.any(xp.isnan(columns)))
+        n_rows = columns.shape[1]
+        local = self._below[:, trees, :]
+        for level in reversed(self._levels):
+            nodes = level[:, trees]
+            values = gather(columns, gather(self._column, nodes))
+            right = xp.astype(
+                self._goes_right(backend, values, nodes[..., None], gaps), local.dtype
+            )
+            half = nodes.shape[0]
+            right *= local[half:, ...] - local[:half, ...]
+            right += local[:half, ...]
+            local = right
+        nodes = xp.astype(local[0, ...], xp.int64) + self._roots[trees, :]
+        if not self._levels:
+            nodes = xp.broadcast_to(nodes, (nodes.shape[0], n_rows))
+        for _ in range(self.depth - len(self._levels)):
+            cells = gather(self._column, nodes) * n_rows + backend.arange(n_rows)
+            values = gather(xp.reshape(columns, (-1,)), cells)
+            right = self._goes_right(backend, values, nodes, gaps)
+            nodes = gather(self._left, nodes) + xp.astype(right, xp.int64)
+        return gather(payload, nodes)
+
+    def _goes_right(self, backend: Backend, values: Array, nodes: Array, gaps: bool) -> Array:
+        xp, gather = backend.xp, backend.gather
+        right = values > gather(self._threshold, nodes)
+        if self._set_start is not None:
+            start = gather(self._set_start, nodes)
+            codes = xp.astype(xp.where((start > 0) & (values >= 0), values, 0.0), xp.int64)
+            right |= gather(self._sets, start + codes) & (values >= 0)
+        if gaps:
+            right |= xp.isnan(values) & gather(self._missing_right, nodes)
+        return right
+
+
+def leaf_of_row(table: Table, learner: Learner) -> Array:
+    """The (rows,) number of each row's leaf in one learner."""
+    backend = table.backend
+    if len(learner.nodes) == 1:
+        return backend.full(table.n_rows, 0, backend.xp.int64)
+    forest = Forest(backend, [learner], table.single)
+    numbers = forest.payload(backend, np.arange(len(learner.values)))
+    read = table.reader(forest.features)
+
+    def leaves(rows: slice) -> Array:
+        return forest.reach(backend, read(rows), slice(None), numbers)[0, :]
+
+    chunks = backend.chunks(table.n_rows, 2 * len(forest.features))
+    return backend.xp.concat(backend.map(leaves, chunks))

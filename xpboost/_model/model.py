@@ -1,0 +1,63 @@
+"""Everything that a fit leaves behind."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, get_args
+
+from .._backends import HostArray
+from .ensemble import Ensemble
+
+Kind = Literal["number", "datetime", "duration", "category"]
+Category = str | int | float | bool
+StopReason = Literal[
+    "n_estimators",
+    "perfect_learner",
+    "no_better_than_chance",
+    "one_class",
+    "early_stopping",
+    "best_training_round",
+    "truncated",
+]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+STOP_REASONS: tuple[StopReason, ...] = get_args(StopReason)
+
+
+@dataclass(frozen=True)
+class Schema:
+    """How the user's columns become features."""
+
+    names: tuple[str, ...] | None
+    kinds: tuple[Kind, ...]
+    codes: dict[int, dict[Category, int]]  # by categorical feature; rare categories share a code
+
+    @cached_property
+    def only_numbers(self) -> bool:
+        return all(kind == "number" for kind in self.kinds)
+
+    def name(self, feature: int) -> str:
+        """The column's name, or scikit-learn's stand-in for it."""
+        return self.names[feature] if self.names else f"x{feature}"
+
+    def n_categories(self, feature: int) -> int:
+        """How many codes a feature has: 0 if it is not categorical, otherwise at least 1."""
+        return max(self.codes[feature].values(), default=0) + 1 if feature in self.codes else 0
+
+
+@dataclass(frozen=True)
+class Model:
+    """A fitted model."""
+
+    algorithm: str  # a classifier's `algorithm`, or "r2"
+    schema: Schema
+    classes: HostArray | None
+    ensemble: Ensemble
+    stop_reason: StopReason
+    seed: int  # of the bootstrap draws and the held-out rows
+    temperature: float = 1.0
+    history: dict[str, HostArray] | None = None
+
+    @cached_property
+    def features(self) -> list[int]:
+        """The features that some learner splits on."""
+        nodes = (node for learner in self.ensemble.learners for node in learner.nodes)
+        return sorted({node.split.feature for node in nodes if node.split is not None})

@@ -1,0 +1,72 @@
+"""A classifier's public results, from its model and (rows, outputs) summed scores."""
+
+from .._backends import Array, Backend
+from . import votes
+from .model import Model
+
+
+def divisor(model: Model, rounds: int | None = None) -> float:
+    """What `decision_function` divides the scores by: for `samme`, the rounds' weights."""
+    if model.algorithm != "samme":
+        return 1.0
+    return float(model.ensemble.weights[:rounds].sum()) or 1.0
+
+
+def decision(model: Model, backend: Backend, scores: Array, rounds: int | None = None) -> Array:
+    """(rows,) for up to two classes, otherwise (rows, classes)."""
+    return (scores[:, 0] if scores.shape[1] == 1 else scores) / divisor(model, rounds)
+
+
+def labels(model: Model, backend: Backend, scores: Array, rounds: int | None = None) -> Array:
+    """The predicted classes; as NumPy if a device cannot hold them."""
+    assert model.classes is not None
+    winners = votes.winners(backend.xp, scores)
+    if not backend.holds(model.classes.dtype):
+        return model.classes.take(backend.host(winners))
+    return backend.gather(backend.array(model.classes), winners)
+
+
+def log_probabilities(
+    model: Model, backend: Backend, scores: Array, rounds: int | None = None
+) -> Array:
+    """(rows, classes), at the model's temperature."""
+    assert model.classes is not None
+    xp, n_classes = backend.xp, len(model.classes)
+    if n_classes == 1:
+        return xp.zeros_like(scores)
+    scale = model.temperature * votes.logit_scale(model.algorithm, n_classes)
+
+    def of_chunk(rows: slice) -> Array:
+        return votes.log_probabilities(xp, scores[rows, :] * scale, model.algorithm == "samme")
+
+    parts = backend.map(of_chunk, backend.chunks(scores.shape[0], 4 * n_classes))
+    return parts[0] if len(parts) == 1 else xp.concat(parts)
+
+
+def probabilities(
+    model: Model, backend: Backend, scores: Array, rounds: int | None = None
+) -> Array:
+    """(rows, classes), at the model's temperature."""
+    return backend.xp.exp(log_probabilities(model, backend, scores))
+
+
+def normalised_margins(model: Model, backend: Backend, scores: Array, numbers: Array) -> Array:
+    """(rows,) margins of the given classes, as a share of the largest that the model can give."""
+    return votes.margins(backend, scores, numbers) / (model.ensemble.reach or 1.0)
+
+
+def boosting_weights(
+    model: Model, backend: Backend, scores: Array, numbers: Array, start: Array
+) -> Array:
+    """(rows,) weights that the next round would use, from positive or zero starting weights."""
+    assert model.classes is not None
+    xp, n_classes = backend.xp, len(model.classes)
+    own = votes.own_outputs(backend, numbers, scores.shape[1])
+    exponents = xp.where(own, -scores, scores)
+    if model.algorithm == "samme" and n_classes > 2:
+        exponents = xp.where(own, exponents * (1 - 1 / n_classes), -xp.inf)
+    elif model.algorithm == "samme":
+        exponents = exponents / 4
+    exponents = xp.where(start[:, None] > 0, exponents, -xp.inf)
+    weights = start * xp.sum(xp.exp(exponents - xp.max(exponents)), axis=1)
+    return weights / xp.sum(weights)

@@ -1,0 +1,213 @@
+"""The index: every feature sorted once and cut into blocks.
+
+All features' sorted rows lie end to end in `order`; a *position* is a place in it. A *block* is a
+stretch of positions of one feature, and its edges always fall between two different values. So a
+block either has at most `block_rows` rows, or it is *uniform*: any number of rows of one value.
+
+Block 0 is empty. Each feature's last block holds its missing values, and may be empty. A category
+is one block. A sparse feature's zeros take one position, which stands for all of them.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._backends import Array, Backend, DenseCodes, HostArray, SparseCodes
+
+RUN_ROWS = 16
+"""Rows in one comparison matrix, whose cost per row grows with this."""
+
+# With sqrt(n) blocks, most survive the narrowing once the edge sinks to noise; with 4 sqrt(n),
+# few do.
+_BLOCKS_PER_ROOT = 4
+# Ties can double the count, and a block's number must fit int16.
+_MOST_BLOCKS = 8000
+# With many features or classes, blocks grow so that the totals stay near 128 MB.
+_MOST_TOTALS = 2**24
+
+
+@dataclass(frozen=True)
+class Index:
+    """The sorted features of one training set."""
+
+    backend: Backend
+    n_rows: int
+    block_rows: int
+    order: Array  # (positions,) int32: the row at each position
+    feature_start: HostArray  # (features + 1,) first position
+    first_block: HostArray  # (features + 1,)
+    block_start: HostArray  # (blocks + 1,) first position
+    n_categories: HostArray  # (features,) 0 for a numeric feature
+    values: Array  # dense: (rows, features); sparse: (positions,)
+    zero_blocks: HostArray | None = None  # sparse only: the blocks that list no rows
+
+    @property
+    def n_blocks(self) -> int:
+        return len(self.block_start) - 1
+
+    def missing_start(self, feature: int) -> int:
+        """The position after the feature's last present value."""
+        return int(self.block_start[self.first_block[feature + 1] - 1])
+
+    def values_at(self, positions: Array) -> Array:
+        """The values at positions of any shape."""
+        if self.zero_blocks is not None:
+            return self.backend.gather(self.values, positions)
+        rows = self.backend.gather(self.order, positions)
+        xp = self.backend.xp
+        return self.values[xp.astype(rows, xp.int64), positions // self.n_rows]
+
+    def column(self, feature: int, rows: Array | None) -> Array:
+        """One feature's float64 values, for some rows or for all."""
+        backend, xp = self.backend, self.backend.xp
+        if self.zero_blocks is None:
+            column = self.values[:, feature]
+        else:
+            stored = slice(int(self.feature_start[feature]), int(self.feature_start[feature + 1]))
+            values = self.values[stored]
+            listed = values != 0
+            column = backend.full(self.n_rows, 0.0, values.dtype)
+            backend.assign(column, self.order[stored][listed], values[listed])
+        return xp.astype(column if rows is None else column[rows], xp.float64)
+
+
+def block_rows_for(n_rows: int, n_features: int, n_channels: int) -> int:
+    """The most rows in a block: a whole number of runs."""
+    affordable = max(16, _MOST_TOTALS // (n_features * n_channels))
+    blocks = min(_BLOCKS_PER_ROOT * math.sqrt(n_rows), _MOST_BLOCKS, affordable)
+    return RUN_ROWS * math.ceil(n_rows / blocks / RUN_ROWS)
+
+
+def dense_index(
+    backend: Backend, values: Array, n_categories: HostArray, n_channels: int
+) -> tuple[Index, DenseCodes]:
+    """Index a (rows, features) matrix of floats. It is kept, not copied."""
+    xp = backend.xp
+    n_rows, n_features = values.shape
+    block_rows = block_rows_for(n_rows, n_features, n_channels)
+    order = backend.empty((n_features * n_rows,), xp.int32)
+    codes = backend.empty((n_features, n_rows), xp.int16)
+
+    def index_features(features: slice) -> tuple[HostArray, HostArray]:
+        count = features.stop - features.start
+        rows, ordered = backend.sort(values[:, features].T)
+        order[features.start * n_rows : features.stop * n_rows] = xp.reshape(
+            xp.astype(rows, xp.int32), (-1,)
+        )
+        start = np.arange(count + 1) * n_rows
+        missing = backend.host(xp.count_nonzero(xp.isnan(ordered), axis=1))
+        block_start, blocks = _cut(
+            backend, xp.reshape(ordered, (-1,)), start, missing, block_rows, n_categories[features]
+        )
+        numbers = backend.array(_ragged_arange(blocks), xp.int16)
+        sizes = backend.array(np.diff(block_start, append=start[-1]))
+        of_row = backend.empty((count * n_rows,), xp.int16)
+        rows += backend.array(start[:-1, None])
+        backend.assign(of_row, xp.reshape(rows, (-1,)), xp.repeat(numbers, sizes))
+        codes[features, :] = xp.reshape(of_row, (count, n_rows))
+        return block_start + features.start * n_rows, blocks
+
+    parts = backend.map(index_features, backend.chunks(n_features, n_rows))
+    block_start, blocks = (np.concatenate(part) for part in zip(*parts, strict=True))
+    feature_start = np.arange(n_features + 1) * n_rows
+    first_block, block_start = _number_blocks(block_start, blocks, feature_start)
+    index = Index(
+        backend, n_rows, block_rows, order, feature_start, first_block, block_start, n_categories,
+        values,
+    )  # fmt: skip
+    return index, DenseCodes(codes, first_block)
+
+
+def sparse_index(backend: Backend, matrix: Any, n_channels: int) -> tuple[Index, SparseCodes]:
+    """Index a CSC matrix of floats that stores no zeros and no duplicates."""
+    xp = backend.xp
+    n_rows, n_features = matrix.shape
+    stored = np.diff(matrix.indptr)
+    with_zeros = np.flatnonzero(stored < n_rows)
+    feature_start = np.concatenate([[0], np.cumsum(stored + (stored < n_rows))])
+    size = int(feature_start[-1])
+
+    def with_placeholders(entries: HostArray, placeholders: Any) -> Array:
+        extra = np.broadcast_to(placeholders, with_zeros.shape).astype(entries.dtype)
+        return backend.array(np.concatenate([entries, extra]))
+
+    feature = with_placeholders(np.repeat(np.arange(n_features), stored), with_zeros)
+    by_value, ordered = backend.sort(with_placeholders(matrix.data, 0)[None, :])
+    keys = xp.sort(xp.take(feature, by_value[0, :]) * size + backend.arange(size), stable=False)
+    feature, rank = keys // size, keys % size
+    values = xp.take(ordered[0, :], rank)
+    order = xp.take(with_placeholders(matrix.indices, 0), xp.take(by_value[0, :], rank))
+    order = xp.astype(order, xp.int32)
+
+    is_missing = xp.astype(xp.isnan(values), xp.float64)
+    missing = backend.host(backend.scatter_add(feature, is_missing, n_features)).astype(np.int64)
+    zeros = backend.host(xp.nonzero(values == 0)[0])
+    block_rows = block_rows_for(n_rows, 1, n_channels)
+    numeric = np.zeros(n_features, np.int64)
+    block_start, blocks = _cut(
+        backend, values, feature_start, missing, block_rows, numeric, np.append(zeros, zeros + 1)
+    )
+    first_block, block_start = _number_blocks(block_start, blocks, feature_start)
+    zero_blocks = np.searchsorted(block_start, zeros, "right") - 1
+    index = Index(
+        backend, n_rows, block_rows, order, feature_start, first_block, block_start, numeric,
+        values, zero_blocks,
+    )  # fmt: skip
+    bins = xp.repeat(backend.arange(index.n_blocks), backend.array(np.diff(block_start)))
+    listed = values != 0
+    return index, SparseCodes(order[listed], bins[listed])
+
+
+def _cut(
+    backend: Backend,
+    ordered: Array,
+    feature_start: HostArray,
+    n_missing: HostArray,
+    block_rows: int,
+    n_categories: HostArray,
+    required: HostArray | None = None,
+) -> tuple[HostArray, HostArray]:
+    """Where the blocks of some sorted features start, and how many each feature has.
+
+    Edges lie on a regular grid. A grid point among equal values moves to both of their ends.
+    """
+    xp = backend.xp
+    missing_start = feature_start[1:] - n_missing
+    is_new = backend.empty((ordered.shape[0] + 1,), xp.bool)
+    is_new[1:-1] = ordered[1:] != ordered[:-1]
+    backend.assign(
+        is_new, backend.array(feature_start), backend.full(len(feature_start), True, xp.bool)
+    )
+    new_values = xp.nonzero(is_new)[0]
+
+    points = -(-(missing_start - feature_start[:-1]) // block_rows)
+    grid = np.repeat(feature_start[:-1], points) + _ragged_arange(points) * block_rows
+    after = xp.searchsorted(new_values, backend.array(grid), side="right")
+    low, high = (backend.host(xp.take(new_values, at)) for at in (after - 1, after))
+    edges = [low, high[low < grid]] + ([] if required is None else [required])
+    for feature in np.flatnonzero(n_categories):
+        span = backend.array([feature_start[feature], missing_start[feature]])
+        first, last = backend.host(xp.searchsorted(new_values, span)).tolist()
+        edges.append(backend.host(new_values[first:last]))
+
+    starts = np.sort(np.concatenate(edges))
+    starts = starts[(np.diff(starts, prepend=-1) > 0) & (starts < feature_start[-1])]
+    owner = np.searchsorted(feature_start, starts, "right") - 1
+    present = starts < missing_start[owner]
+    blocks = np.bincount(owner[present], minlength=len(missing_start)) + 1
+    return np.sort(np.concatenate([starts[present], missing_start])), blocks
+
+
+def _number_blocks(
+    block_start: HostArray, blocks: HostArray, feature_start: HostArray
+) -> tuple[HostArray, HostArray]:
+    """`first_block` and `block_start`, with the empty block 0 in front."""
+    first_block = np.concatenate([[1], 1 + np.cumsum(blocks)])
+    return first_block, np.concatenate([[0], block_start, feature_start[-1:]])
+
+
+def _ragged_arange(counts: HostArray) -> HostArray:
+    """0, 1, ..., count - 1 for each count in turn."""
+    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)

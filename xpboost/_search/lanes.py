@@ -1,0 +1,88 @@
+"""The numeric features' blocks, lined up for one prefix sum.
+
+A *lane* is one feature's blocks from low to high, each in a *slot*. Its last slot *closes* it:
+the node's overall totals are subtracted there, so that the sum starts the next lane from zero.
+Missing values close a feature's lane, which sends them right. A feature that has some gets a
+second lane that starts with them, which sends them left.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._backends import Array
+from .index import Index
+
+GROUP_SLOTS = 8
+"""Slots that are bounded together before they are bounded one by one."""
+
+# Below this many totals, the extra array calls of bounding groups cost more than they save.
+_GROUPED_TOTALS = 40_000
+
+
+@dataclass(frozen=True)
+class Lanes:
+    """Arrays over the slots. Slot s lies between prefix sums s and s + 1."""
+
+    blocks: Array | None  # (slots + 1,) block 0, then each slot's block; None: all, in order
+    closing: Array  # (slots + 1,) float: 1 where `blocks` closes a lane
+    start: Array  # first position
+    rows_stop: Array  # the position after the last; `start` unless the slot `lists_rows`
+    lists_rows: Array  # bool: its thresholds are scored from its rows
+    uniform: Array | None  # bool: one value, scored from its totals; None: there are none
+    last: Array  # last position
+    first_slot: Array  # the first slot of present values in its lane
+    missing_left: Array | None  # int: 1 in second lanes; None: there are none
+    crossing: Array | None  # (groups,) bool: spans two lanes; None: groups are not used
+
+
+def line_up(index: Index, n_channels: int) -> Lanes | None:
+    """The lanes of an index, or None if it has no numeric feature."""
+    numeric = np.flatnonzero(index.n_categories == 0)
+    if len(numeric) == 0:
+        return None
+    sizes = np.diff(index.block_start)
+    missing_block = index.first_block[1:] - 1
+    feature = np.sort(np.concatenate([numeric, numeric[sizes[missing_block[numeric]] > 0]]))
+    second = (np.diff(feature, prepend=-1) == 0).astype(np.int64)
+    length = np.diff(index.first_block)[feature] + second
+    lane_start = np.cumsum(length) - length
+
+    # A second lane is shifted by one slot: the missing block comes first, and block 0 closes it.
+    lane = np.repeat(np.arange(len(feature)), length)
+    blocks = (index.first_block[feature] - second - lane_start)[lane] + np.arange(len(lane))
+    closers, openers = lane_start + length - 1, lane_start[second == 1]
+    blocks[openers] = missing_block[feature[second == 1]]
+    blocks[closers[second == 1]] = 0
+    has_thresholds = np.ones(len(lane), bool)
+    has_thresholds[closers] = has_thresholds[openers] = False
+    closing = np.zeros(len(lane) + 1)
+    closing[closers + 1] = 1
+
+    uniform = sizes > index.block_rows
+    if index.zero_blocks is not None:
+        uniform[index.zero_blocks] = True
+    uniform = uniform[blocks] & has_thresholds
+    lists_rows = has_thresholds & ~uniform
+    start = np.where(has_thresholds, index.block_start[blocks], 0)
+    stop = np.where(has_thresholds, index.block_start[blocks + 1], 1)
+
+    crossing = None
+    if len(lane) * n_channels >= _GROUPED_TOTALS and len(lane) >= 4 * GROUP_SLOTS * len(feature):
+        crossing = np.zeros(-(-len(lane) // GROUP_SLOTS), bool)
+        crossing[closers // GROUP_SLOTS] = True
+
+    put = index.backend.array
+    in_order = len(numeric) == len(feature) == len(index.n_categories)
+    return Lanes(
+        blocks=None if in_order else put(np.append(0, blocks)),
+        closing=put(closing),
+        start=put(start),
+        rows_stop=put(np.where(lists_rows, stop, start)),
+        lists_rows=put(lists_rows),
+        uniform=put(uniform) if uniform.any() else None,
+        last=put(stop - 1),
+        first_slot=put((lane_start + second)[lane]),
+        missing_left=put(second[lane]) if second.any() else None,
+        crossing=None if crossing is None else put(crossing),
+    )

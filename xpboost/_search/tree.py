@@ -1,0 +1,176 @@
+"""Growing one learner. A stump is a tree of depth 1, and the constant vote a tree of one node."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._backends import Array, Backend, HostArray
+from .._model.ensemble import Node
+from .criteria import TIE, AnySplit, Criterion
+from .finder import Query
+from .splitter import Division, Splitter
+from .totals import Sample, Totals
+
+# Rounding noise in a least-squares gain, however little the targets differ.
+_LEAST_TOLERANCE = 1e-17
+
+
+@dataclass(slots=True)
+class Branch:
+    """A node while it holds rows."""
+
+    node: Node
+    count: int
+    mass: float
+    rows: Array | None  # increasing; None at the root, and for the larger side of a stump
+    overall: HostArray  # (channels,) totals of the sample that it was fitted to
+
+
+@dataclass(frozen=True, slots=True)
+class Tree:
+    """A learner whose leaves have rows, but no values yet."""
+
+    nodes: list[Node]
+    leaves: list[Branch]  # in the order of `nodes`
+    largest: int  # the first leaf with the most rows; only its rows may be unlisted
+
+    def others(self) -> list[tuple[int, Array]]:
+        """The number and rows of each leaf but the largest."""
+        return [(i, leaf.rows) for i, leaf in enumerate(self.leaves) if i != self.largest]
+
+    def leaf_of_row(self, backend: Backend) -> Array:
+        """The (rows,) number of each row's leaf."""
+        int64 = backend.xp.int64
+        numbers = backend.full(sum(leaf.count for leaf in self.leaves), self.largest, int64)
+        for number, rows in self.others():
+            backend.assign(numbers, rows, backend.full(rows.shape[0], number, int64))
+        return numbers
+
+
+class Grower:
+    """Grows trees depth first, so that it holds block totals for one path at a time."""
+
+    def __init__(self, splitter: Splitter, criterion: type[Criterion], max_depth: int) -> None:
+        self.splitter, self.criterion, self.max_depth = splitter, criterion, max_depth
+        self.ledger, self.backend = splitter.ledger, splitter.backend
+        self._branches: list[Branch] = []
+        self._node_of_row: Array | None = None
+        self._unknown = np.zeros(self.ledger.n_channels)
+
+    def grow(self, sample: Sample) -> Tree:
+        """The tree whose every split is the best for its node."""
+        self._start(self.max_depth > 1)
+        self._grow(sample, 0, 0, sample.totals, self.max_depth)
+        return self._finish()
+
+    def regrow(self, nodes: Sequence[Node]) -> Tree:
+        """A stored tree with its rows. Its leaves have no totals."""
+        self._start(self.max_depth > 1 or len(nodes) > 3)
+
+        def follow(number: int, label: int) -> None:
+            split = nodes[number].split
+            if split is not None:
+                division = self.splitter.follow(split, self._branches[number].rows)
+                for child, child_label in self._branch_off(number, label, division):
+                    follow(child, child_label)
+
+        follow(0, 0)
+        return self._finish()
+
+    def _start(self, deep: bool) -> None:
+        n_rows = self.ledger.index.n_rows
+        self._branches = [Branch(Node(1.0), n_rows, self.splitter.mass(None), None, self._unknown)]
+        self._node_of_row = self.backend.full(n_rows, 0, self.backend.xp.int32) if deep else None
+
+    def _finish(self) -> Tree:
+        leaves = [branch for branch in self._branches if branch.node.split is None]
+        counts = [leaf.count for leaf in leaves]
+        return Tree([branch.node for branch in self._branches], leaves, counts.index(max(counts)))
+
+    def _grow(self, sample: Sample, number: int, label: int, totals: Totals, levels: int) -> None:
+        branch = self._branches[number]
+        division = self._best_division(sample, number, label, totals, must=levels > 1)
+        if division is None:
+            return
+        children = self._branch_off(number, label, division)
+        if levels > 1:
+            amounts = self.backend.xp.round(self.backend.gather(sample.weights, division.rows))
+            smaller = self.ledger.count(division.rows, amounts)
+            for child, child_label in children:
+                own = totals - smaller if child_label == label else smaller
+                self._grow(sample, child, child_label, own, levels - 1)
+        branch.rows = None
+
+    def _best_division(
+        self, sample: Sample, number: int, label: int, totals: Totals, must: bool
+    ) -> Division | None:
+        """With `must`, an impure node takes a legal split even at no gain: XOR needs that."""
+        branch = self._branches[number]
+        weight, node_of_row = 1.0, None
+        if number > 0:
+            weight, node_of_row = float(sample.scale @ branch.overall), self._node_of_row
+        spread = self._spread(sample, branch.rows)
+        if number > 0 and not (spread and self._mixed(sample, branch.overall)):
+            return None
+
+        def search(criterion: type[Criterion], tolerance: float) -> Division | None:
+            scale = sample.scale if number == 0 else sample.scale / weight
+            query = Query(
+                criterion, sample, totals, scale, tolerance, tolerance, node_of_row, label
+            )
+            division, branch.overall = self.splitter.split(query, branch.rows)
+            return division
+
+        division = search(self.criterion, max(TIE * spread**2, _LEAST_TOLERANCE))
+        if division is not None:
+            branch.node.gain = division.gain * weight
+        elif must and spread and self._mixed(sample, branch.overall):
+            division = search(AnySplit, TIE)
+        return division
+
+    def _spread(self, sample: Sample, rows: Array | None) -> float:
+        """The range of a node's regression targets, which sets the size of its gains."""
+        if sample.targets is None:
+            return 1.0
+        xp = self.backend.xp
+        targets = sample.targets if rows is None else self.backend.gather(sample.targets, rows)
+        if sample.drawn is not None:
+            targets = targets[sample.drawn if rows is None else sample.drawn[rows]]
+        return float(xp.max(targets) - xp.min(targets))
+
+    def _mixed(self, sample: Sample, overall: HostArray) -> bool:
+        """Whether the node's weight is on more than one side of some output."""
+        per_row = 1 if sample.weights.ndim == 1 else sample.weights.shape[1]
+        outputs = 1 if per_row == len(overall) else per_row
+        return bool((np.count_nonzero(overall.reshape(-1, outputs), axis=0) > 1).any())
+
+    def _branch_off(self, number: int, label: int, division: Division) -> list[tuple[int, int]]:
+        """Add a node's children. Gives the number and label of each.
+
+        The larger keeps its parent's label in `_node_of_row`, so only the smaller's rows change.
+        """
+        backend, parent, rows = self.backend, self._branches[number], division.rows
+        first = len(self._branches)
+        small = first if division.rows_left else first + 1
+        parent.node.split, parent.node.left = division.split, first
+
+        rest = None
+        if self._node_of_row is not None:
+            labels = backend.full(rows.shape[0], small, self._node_of_row.dtype)
+            backend.assign(self._node_of_row, rows, labels)
+            if parent.rows is None:
+                rest = backend.xp.nonzero(self._node_of_row == label)[0]
+            else:
+                rest = parent.rows[backend.gather(self._node_of_row, parent.rows) == label]
+
+        count, mass, whole = rows.shape[0], self.splitter.mass(rows), self._branches[0].mass
+        sides = [(count, mass, rows), (parent.count - count, parent.mass - mass, rest)]
+        left = self._unknown if division.left is None else division.left
+        for (count, mass, rows), overall in zip(
+            sides if division.rows_left else reversed(sides),
+            (left, parent.overall - left),
+            strict=True,
+        ):
+            self._branches.append(Branch(Node(mass / whole), count, mass, rows, overall))
+        return [(child, child if child == small else label) for child in (first, first + 1)]
