@@ -11,12 +11,14 @@ from .._inputs.dataset import Dataset
 from .._model.ensemble import Ensemble, Learner
 from .._model.model import StopReason
 from .._model.scoring import RunningMedian, RunningSum
-from .._model.votes import margins, winners
+from .._model.votes import logit_scale, margins, winners
 from .._search.tree import Tree
 from .regression import Range
 
-# A loss counts up to this, in steps of 2^-20 of it or finer, so that its weighted sum is exact.
-_MOST_HINGE = 16.0
+# A row's exponential loss counts up to this, so that the weighted sum can be a whole number.
+_MOST_LOSS = 256.0
+# exp(-m) is taken as (1 - m / 32)^32: unlike `exp`, squaring rounds alike on every backend.
+_SQUARINGS = 5
 
 
 def squared_error(data: Dataset, predictions: Array, scaling: Range) -> float:
@@ -42,10 +44,12 @@ def best_checkpoint(data: Dataset, counts: list[int], medians: Array) -> int:
 
 
 class _ClassMeter:
-    """A classifier's error on some rows, and its squared hinge loss. Both are whole-number sums."""
+    """A classifier's error on some rows, and its exponential loss. Both are whole-number sums."""
 
-    def __init__(self, data: Dataset, base: HostArray) -> None:
+    def __init__(self, data: Dataset, base: HostArray, algorithm: str) -> None:
+        assert data.classes is not None
         self._data, self._base = data, base
+        self._slope = logit_scale(algorithm, len(data.classes)) / 2 / 2**_SQUARINGS
         self._running: RunningSum | None = None
         self._masses = data.masses(even=True)
         self._whole = float(data.backend.xp.sum(self._masses))
@@ -57,9 +61,12 @@ class _ClassMeter:
             self._running = RunningSum(data.backend, leaves.shape[0], first)
         scores = self._running.add(learner, leaves)
         wrong = xp.where(winners(xp, scores) != data.targets, self._masses, 0.0)
-        short = xp.maximum(1 - margins(data.backend, scores, data.targets), 0.0)
-        hinge = xp.round(self._masses * xp.minimum(short * short / _MOST_HINGE, 1.0))
-        return float(xp.sum(wrong)) / self._whole, float(xp.sum(hinge))
+        losses = 1 - margins(data.backend, scores, data.targets) * self._slope
+        losses = xp.minimum(xp.maximum(losses, 0.0), 2.0)
+        for _ in range(_SQUARINGS):
+            losses *= losses
+        losses = xp.round(self._masses * xp.minimum(losses / _MOST_LOSS, 1.0))
+        return float(xp.sum(wrong)) / self._whole, float(xp.sum(losses))
 
 
 class _RegressionMeter:
@@ -86,6 +93,7 @@ class EarlyStopping:
         training: Dataset,
         validation: Dataset,
         base: HostArray,
+        algorithm: str,
         patience: int,
         leaves_of: Callable[[Learner], Array],
     ) -> None:
@@ -96,7 +104,7 @@ class EarlyStopping:
             scaling = Range.of(training.backend.xp, training.targets)
             self._meters = [_RegressionMeter(data, scaling) for data in (training, validation)]
         else:
-            self._meters = [_ClassMeter(data, base) for data in (training, validation)]
+            self._meters = [_ClassMeter(data, base, algorithm) for data in (training, validation)]
         self._errors: list[tuple[float, float]] = []
         self._best, self._least_loss, self._last_gain = (math.inf, math.inf), math.inf, 0
         self.best_round = 0

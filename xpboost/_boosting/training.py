@@ -92,7 +92,12 @@ def run_rounds(
     stopping = None
     if task.validation is not None and validation_leaves is not None:
         stopping = EarlyStopping(
-            data, task.validation, booster.base, settings.patience, validation_leaves
+            data,
+            task.validation,
+            booster.base,
+            settings.algorithm,
+            settings.patience,
+            validation_leaves,
         )
         watchers.append(stopping)
     with ExitStack() as stack:

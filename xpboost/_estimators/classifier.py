@@ -1,14 +1,14 @@
 """The classifier."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal
 
+import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.metrics import accuracy_score
 
-from .._backends import Array, Backend, HostArray
+from .._backends import Array, Backend, CpuBackend, HostArray
 from .._inputs import dataset as datasets
 from .._inputs.vectors import host_vector, labels_among, read_weights
 from .._model import explain, outputs
@@ -130,7 +130,8 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy."""
-        return _accuracy(y, self.predict(X), sample_weight)
+        predicted = self._apply(X, partial(_from_scores, outputs.numbers))
+        return next(self._accuracies([predicted], y, sample_weight))
 
     def staged_decision_function(self, X: Any) -> Iterator[Array]:
         """`decision_function` after each round."""
@@ -150,8 +151,7 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """`score` after each round."""
-        for predicted in self.staged_predict(X):
-            yield _accuracy(y, predicted, sample_weight)
+        return self._accuracies(self._staged(X, outputs.numbers), y, sample_weight)
 
     def margins(self, X: Any, y: Any) -> Array:
         """Each row's margin in [-1, 1]: negative if the row is wrong, near 0 if it is close."""
@@ -210,6 +210,15 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
                 result = output(model, backend, running.add(learner, leaves), rounds)
             yield result
 
+    def _accuracies(self, stages: Iterable[Array], y: Any, sample_weight: Any) -> Iterator[float]:
+        truth = weights = None
+        for stage in stages:
+            predicted = host_vector(stage, "y")
+            if truth is None:
+                truth = labels_among(self.classes_, y, CpuBackend(), len(predicted), strict=False)
+                weights = read_weights(sample_weight, CpuBackend(), len(predicted), "sample_weight")
+            yield float(np.average(predicted == truth, weights=weights))
+
     def _review(self, model: Model) -> None:
         if model.stop_reason == "no_better_than_chance" and not model.features:
             warnings.warn(
@@ -229,10 +238,3 @@ def _contributions(model: Model, table: Table) -> Array:
     parts = explain.contributions(model.ensemble, table, len(model.schema.kinds))
     parts /= outputs.divisor(model)
     return parts[..., 0] if parts.shape[2] == 1 else parts
-
-
-def _accuracy(y: Any, predicted: Array, sample_weight: Any) -> float:
-    weights = None if sample_weight is None else host_vector(sample_weight, "sample_weight")
-    return float(
-        accuracy_score(host_vector(y, "y"), host_vector(predicted, "y"), sample_weight=weights)
-    )

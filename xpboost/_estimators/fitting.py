@@ -63,8 +63,8 @@ def fit_here(request: Request, backend: Backend) -> Model:
     try:
         return fit_model(task, _rows_of(table, training), held)
     except MemoryError as error:
-        needed = _bytes_needed(request.settings, training, table, source.shape[1]) / 2**30
-        message = f"Out of memory: this fit needs about {needed:.2f} GiB besides X. {error}"
+        needed = _bytes_needed(request.settings, training, table, source.shape[1]) / 2**20
+        message = f"Out of memory: this fit needs about {needed:,.0f} MiB besides X. {error}"
     raise MemoryError(message)  # outside the handler, so that no traceback keeps the arrays alive
 
 

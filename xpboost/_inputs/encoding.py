@@ -27,6 +27,11 @@ def learn_schema(source: Source, data: Dataset, categorical: Any) -> tuple[Schem
     declared = declared_features(categorical, source.names, source.shape[1])
     if declared and isinstance(source.numbers, SparseTable):
         raise ValueError("A sparse X cannot have categorical_features. One-hot encode them.")
+    if source.all_text and len(declared) < source.shape[1]:
+        raise ValueError(
+            "X is all text: NumPy turns every column into text if one is. Use dtype=object or a"
+            " data frame, or list every column in categorical_features."
+        )
     features = sorted(declared) if source.numbers else range(source.shape[1])
     columns = {feature: source.column(feature) for feature in features}
     codes = {}

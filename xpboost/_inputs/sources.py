@@ -26,6 +26,7 @@ class Source:
     names: tuple[str, ...] | None
     numbers: DenseTable | SparseTable | None  # all of X, if it is plain numbers in one piece
     read: Callable[[int, str], Column]
+    all_text: bool = False  # an array of strings, some of which may have been numbers
 
     def describe(self, feature: int) -> str:
         """A column as error messages name it."""
@@ -97,7 +98,10 @@ def _from_host_array(array: HostArray, backend: Backend) -> Source:
     if array.dtype.kind in "biuf" and not np.ma.isMaskedArray(array) and not may_merge(array):
         floats = array.astype(float_type(array.dtype), copy=False)
         numbers = DenseTable(backend, backend.array(floats))
-    return Source(backend, shape, None, numbers, lambda j, name: from_array(array[:, j], name))
+    text = array.dtype.kind in "UST"
+    return Source(
+        backend, shape, None, numbers, lambda j, name: from_array(array[:, j], name), text
+    )
 
 
 def _from_device_array(array: Any, backend: Backend) -> Source:

@@ -37,14 +37,21 @@ def read_labels(values: Any, backend: Backend, n_rows: int) -> tuple[HostArray, 
     return classes, inverse if is_device_array(labels) else backend.array(inverse)
 
 
-def labels_among(classes: HostArray, values: Any, backend: Backend, n_rows: int) -> Array:
-    """The (rows,) number of each label among a model's classes."""
+def labels_among(
+    classes: HostArray, values: Any, backend: Backend, n_rows: int, strict: bool = True
+) -> Array:
+    """The (rows,) number of each label among a model's classes.
+
+    Unless `strict`, a new label of the same kind gets -1.
+    """
     found, inverse = read_labels(values, backend, n_rows)
     known = {label: number for number, label in enumerate(classes.tolist())}
     unknown = [label for label in found.tolist() if label not in known]
-    if unknown:
+    if unknown and (strict or isinstance(unknown[0], str) != isinstance(classes[0], str)):
         raise ValueError(f"These labels were not among the training labels: {unknown[:10]}.")
-    return backend.gather(backend.array([known[label] for label in found.tolist()]), inverse)
+    return backend.gather(
+        backend.array([known.get(label, -1) for label in found.tolist()]), inverse
+    )
 
 
 def read_numbers(values: Any, backend: Backend, n_rows: int, name: str) -> Array:

@@ -26,6 +26,11 @@ def labels(model: Model, backend: Backend, scores: Array, rounds: int | None = N
     return backend.gather(backend.array(model.classes), winners)
 
 
+def numbers(model: Model, backend: Backend, scores: Array, rounds: int | None = None) -> Array:
+    """The positions of the predicted classes in `classes_`."""
+    return votes.winners(backend.xp, scores)
+
+
 def log_probabilities(
     model: Model, backend: Backend, scores: Array, rounds: int | None = None
 ) -> Array:
@@ -52,7 +57,8 @@ def probabilities(
 
 def normalised_margins(model: Model, backend: Backend, scores: Array, numbers: Array) -> Array:
     """(rows,) margins of the given classes, as a share of the largest that the model can give."""
-    return votes.margins(backend, scores, numbers) / (model.ensemble.reach or 1.0)
+    shares = votes.margins(backend, scores, numbers) / (model.ensemble.reach or 1.0)
+    return backend.xp.clip(shares, -1.0, 1.0)
 
 
 def boosting_weights(

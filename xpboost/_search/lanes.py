@@ -36,6 +36,11 @@ class Lanes:
     crossing: Array | None  # (groups,) bool: spans two lanes; None: groups are not used
 
 
+def _is_worth_grouping(n_slots: int, n_lanes: int, n_channels: int) -> bool:
+    # A group that spans two lanes always survives, so lanes must be a few groups long.
+    return n_slots * n_channels >= _GROUPED_TOTALS and n_slots >= 4 * GROUP_SLOTS * n_lanes
+
+
 def line_up(index: Index, n_channels: int) -> Lanes | None:
     """The lanes of an index, or None if it has no numeric feature."""
     numeric = np.flatnonzero(index.n_categories == 0)
@@ -68,7 +73,7 @@ def line_up(index: Index, n_channels: int) -> Lanes | None:
     stop = np.where(has_thresholds, index.block_start[blocks + 1], 1)
 
     crossing = None
-    if len(lane) * n_channels >= _GROUPED_TOTALS and len(lane) >= 4 * GROUP_SLOTS * len(feature):
+    if _is_worth_grouping(len(lane), len(feature), n_channels):
         crossing = np.zeros(-(-len(lane) // GROUP_SLOTS), bool)
         crossing[closers // GROUP_SLOTS] = True
 

@@ -89,8 +89,8 @@ class NumericSearch:
             self.best - 1.5 * question.tolerance, question.floor - 0.5 * question.tolerance
         )
         alive = bounds >= needed
-        if question.node is not None:
-            # A stretch with none of the node's weight repeats the cut before it.
+        if question.node is not None and legal is None:
+            # A block with none of the node's weight repeats the cut before it.
             alive &= xp.any(edges[..., 1:] != edges[..., :-1], axis=0)
         return xp.reshape(bounds, (-1,)), xp.reshape(alive, (-1,))
 

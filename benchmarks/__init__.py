@@ -1,0 +1,1 @@
+"""xpboost beside its peers. Run `python -m benchmarks --help`."""

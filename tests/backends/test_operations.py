@@ -1,0 +1,135 @@
+"""Each backend's operations against plain NumPy, and so against the standard-only ones."""
+
+import multiprocessing
+import subprocess
+import sys
+import threading
+
+import array_api_compat.numpy
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from xpboost import AdaBoostClassifier
+from xpboost._backends import Backend, CpuBackend, DenseCodes, SparseCodes
+
+from ..problems import problem
+
+
+@pytest.fixture(params=["native", "portable"])
+def backend(request, on):
+    native = on.backend
+    if request.param == "portable" and on.name == "numpy":
+        native = Backend(array_api_compat.numpy, "cpu")
+    elif request.param == "portable":
+        native = Backend(native.xp, native.device)
+    with native:
+        yield native
+
+
+@pytest.mark.parametrize("shape", [(50,), (50, 3)])
+def test_assign(backend, shape):
+    rng = np.random.default_rng(0)
+    expected, positions = rng.random(shape), rng.permutation(50)[:20]
+    array, values = backend.array(expected.copy()), rng.random((20, *shape[1:]))
+    backend.assign(array, backend.array(positions), backend.array(values))
+    expected[positions] = values
+    assert_array_equal(backend.host(array), expected)
+
+
+def test_scatter_add_is_exact_when_all_the_sums_together_are_not(backend):
+    rng = np.random.default_rng(0)
+    positions, amounts = rng.integers(5000, size=20_000), rng.integers(-(2**47), 2**48, 20_000)
+    expected = np.zeros(5003, np.int64)
+    np.add.at(expected, positions, amounts)
+    sums = backend.scatter_add(backend.array(positions), backend.array(amounts * 1.0), 5003)
+    assert_array_equal(backend.host(sums).astype(np.int64), expected)
+
+
+@pytest.mark.parametrize("length", [40, 5000])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_sort_puts_every_nan_last(backend, length, dtype):
+    rng = np.random.default_rng(0)
+    values = np.stack([rng.normal(size=length), 1 + rng.permutation(length) * 2.0**-52] * 2)
+    values[2:, :8] = [np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, np.inf, np.nan]
+    values = values.astype(dtype)
+    order, ordered = map(backend.host, backend.sort(backend.array(values)))
+    assert_array_equal(ordered, np.sort(values, axis=1))
+    assert_array_equal(np.take_along_axis(values, order, axis=1), ordered)
+    assert_array_equal(np.sort(order, axis=1), np.tile(np.arange(length), (4, 1)))
+
+
+@pytest.mark.parametrize("layout", ["dense", "sparse"])
+@pytest.mark.parametrize(("per_row", "n_channels"), [(1, 2), (1, 40), (2, 2), (3, 6)])
+@pytest.mark.parametrize("n_rows", [30, 9000])
+def test_tally(backend, layout, per_row, n_channels, n_rows):
+    rng = np.random.default_rng(0)
+    sizes = np.array([3, 900, 1, 2500, 40, 7, 7, 7, 300])
+    first = np.concatenate([[1], 1 + np.cumsum(sizes)])
+    codes = rng.integers(sizes[:, None], size=(len(sizes), n_rows)).astype(np.int16)
+    groups = rng.integers(n_channels // per_row, size=(n_rows, per_row))
+    channels = (groups * per_row + np.arange(per_row)).astype(np.int8)
+    stored = rng.random(codes.shape) < (0.3 if layout == "sparse" else 1)
+    feature, row = np.nonzero(stored)
+    bins = first[feature] + codes[stored]
+    given = DenseCodes(backend.array(codes), first)
+    if layout == "sparse":
+        given = SparseCodes(backend.array(row), backend.array(bins))
+
+    def put(array):
+        return backend.array(array[:, 0] if per_row == 1 else array)
+
+    tally = backend.tally(given, put(channels), n_channels)
+    expected = np.zeros((n_channels, first[-1]))
+    totals = backend.array(expected.copy())
+    for rows in (None, np.flatnonzero(rng.random(n_rows) < 0.4), np.arange(0)):
+        amounts = np.zeros(channels.shape)
+        chosen = slice(None) if rows is None else rows
+        amounts[chosen] = rng.integers(-(2**36), 2**36, amounts[chosen].shape)
+        np.add.at(expected, (channels[row], bins[:, None]), amounts[row])
+        tally(totals, rows if rows is None else backend.array(rows), put(amounts[chosen]))
+        assert_array_equal(backend.host(totals), expected)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_transposed(backend, order):
+    matrix = np.asarray(np.random.default_rng(0).random((5000, 6)), order=order)
+    lines = backend.transposed(backend.array(matrix), backend.array([1, 2, 5]))
+    assert_array_equal(backend.host(lines), matrix[:, [1, 2, 5]].T)
+
+
+def test_map_keeps_order_passes_errors_on_and_leaves_no_thread():
+    before = threading.active_count()
+    with CpuBackend(3) as backend:
+        assert backend.map(lambda i: i * i, range(100)) == [i * i for i in range(100)]
+        with pytest.raises(ZeroDivisionError):
+            backend.map(lambda i: 1 / (i - 57), range(100))
+    assert threading.active_count() == before
+
+
+def test_threads_respect_omp_num_threads(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert (CpuBackend().threads, CpuBackend(3).threads) == (1, 3)
+
+
+def fit_with_threads():
+    assert AdaBoostClassifier(3, n_jobs=2).fit(*problem(0, 60_000)).n_estimators_ == 3
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_can_fit():
+    fit_with_threads()
+    child = multiprocessing.get_context("fork").Process(target=fit_with_threads, daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+
+
+def test_fitting_imports_no_optional_library(tmp_path):
+    optional = ["cupy", "torch", "dask", "matplotlib", "onnx"]
+    for name in optional:
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('imported ' + __name__)")
+    code = "import xpboost; xpboost.AdaBoostClassifier().fit([[0], [1]], [0, 1]).predict([[2]])"
+    result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True)
+    assert (result.returncode, result.stderr) == (0, b"")

@@ -1,0 +1,209 @@
+"""Data frames and categories."""
+
+import datetime
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from xpboost import AdaBoostClassifier, AdaBoostRegressor
+from xpboost._inputs import sources
+
+from ..problems import ALGORITHMS, estimator, problem, rounds_of
+
+pd, pl, pa = map(pytest.importorskip, ["pandas", "polars", "pyarrow"])
+each_library = pytest.mark.parametrize(
+    "frame", [pd.DataFrame, pl.DataFrame, pa.table], ids=["pandas", "polars", "pyarrow"]
+)
+
+
+def gappy(rng, values):
+    return [None if rng.random() < 0.1 else value for value in values.tolist()]
+
+
+@pytest.fixture(scope="module")
+def people():
+    rng = np.random.default_rng(0)
+    city, age = rng.choice(["Åre", "Bern", "Cork", 'D"a', "Eger"], 600), rng.integers(18, 80, 600)
+    day = np.datetime64("2020-01-01T00:00:00", "us") + rng.integers(10**14, size=600)
+    member = rng.random(600) < 0.5
+    signal = np.isin(city, ["Åre", "Cork"]) + age / 40 + member + (day > np.sort(day)[300])
+    columns = {"city": city, "age": age, "day": day, "member": member, "wait": day - day.min()}
+    y = np.where(signal + rng.normal(0, 0.5, 600) > 2.7, "yes", "no")
+    return {name: gappy(rng, values) for name, values in columns.items()}, y
+
+
+@pytest.mark.parametrize("parameters", [{}, {"max_depth": 3}])
+def test_every_library_and_dtype_gives_the_same_model(people, parameters):
+    columns, y = people
+    plain = pd.DataFrame(columns)
+    backwards = pd.CategoricalDtype(["unused", *sorted(plain.city.dropna().unique())[::-1]])
+    frames = [plain, plain.convert_dtypes(), plain.convert_dtypes(dtype_backend="pyarrow")]
+    frames += [plain.astype({"city": backwards}), plain.astype(object), plain.set_index(y)]
+    frames += [pl.DataFrame(columns), pa.table(columns)]
+    frames += [
+        pl.DataFrame(columns).cast({"city": kind})
+        for kind in (pl.Categorical, pl.Enum(backwards.categories))
+    ]
+    expected = AdaBoostClassifier(30, **parameters).fit(plain, y)
+    assert expected.feature_names_in_.tolist() == list(columns)
+    assert expected.feature_importances_[:2].all()
+    for frame in frames:
+        assert rounds_of(AdaBoostClassifier(30, **parameters).fit(frame, y)) == rounds_of(expected)
+        assert_array_equal(expected.decision_function(frame), expected.decision_function(plain))
+
+
+@each_library
+@pytest.mark.parametrize("columnwise_rows", [0, 10**6])
+def test_columns_keep_their_precision(frame, monkeypatch, columnwise_rows):
+    monkeypatch.setattr(sources, "_COLUMNWISE_ROWS", columnwise_rows)
+    X = frame({"single": np.ones(2, np.float32), "large": np.array([2**40, 2**40 + 1])})
+    assert AdaBoostClassifier().fit(X, [0, 1]).predict(X).tolist() == [0, 1]
+    with pytest.raises(ValueError, match="Column 'huge' has values that differ too little"):
+        AdaBoostClassifier().fit(frame({"a": [0.5, 0.5], "huge": [2**53, 2**53 + 1]}), [0, 1])
+
+
+@each_library
+def test_a_numeric_frame_gives_the_arrays_model(frame):
+    X, y = problem(0, 21_000, "gaps")
+    table = frame({f"c{j}": X[:, j] for j in range(5)})
+    model, expected = (AdaBoostClassifier(5).fit(form, y) for form in (table, X))
+    assert rounds_of(model) == rounds_of(expected)
+    assert_array_equal(model.decision_function(table), expected.decision_function(X))
+
+
+@each_library
+def test_the_unit_of_dates_changes_no_answer(frame):
+    times = np.datetime64("1969-12-31T23:59:59.000") + np.arange(2000) * 7
+    y = np.arange(2000) // 150 % 2
+    model = AdaBoostClassifier(40).fit(frame({"t": times}), y)
+    expected = model.decision_function(frame({"t": times}))
+    assert len(np.unique(expected)) > 5
+    for unit in ("us", "ns"):
+        assert_array_equal(
+            model.decision_function(frame({"t": times.astype(f"M8[{unit}]")})), expected
+        )
+
+
+def test_time_zones_and_plain_dates():
+    times = pd.Series(pd.date_range("2024-03-30", periods=6, freq="D", tz="UTC"))
+    model = AdaBoostClassifier().fit(pd.DataFrame({"t": times}), [0, 0, 0, 1, 1, 1])
+    assert "t <= 2024-04-01T12:00" in repr(model.estimators_[0])
+    elsewhere = pd.DataFrame({"t": times.dt.tz_convert("Pacific/Kiritimati")})
+    dates = [datetime.date(2024, 3, 30) + datetime.timedelta(days) for days in range(6)]
+    for X in (
+        elsewhere,
+        pl.from_pandas(elsewhere),
+        pl.DataFrame({"t": dates}),
+        pd.DataFrame({"t": dates}),
+    ):
+        assert model.predict(X).tolist() == [0, 0, 0, 1, 1, 1]
+
+
+@each_library
+def test_unseen_categories_and_empty_columns_are_missing(frame, people):
+    columns, y = people
+    model = AdaBoostClassifier(30).fit(frame(columns), y)
+    row = {name: [next(v for v in values if v is not None)] for name, values in columns.items()}
+
+    def score(**changes):
+        return model.decision_function(frame(row | changes))[0]
+
+    assert score(city=["Oslo"]) == score(city=[None]) == score(city=[np.nan])
+    assert score(age=[None]) == score(age=[np.nan])
+    assert score(day=[None]) == score(day=[np.nan])
+
+
+@each_library
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda c: {"age": c["age"]} | c, "same order.*\n- age\n- city\n$"),
+        (lambda c: {k.replace("age", "years"): v for k, v in c.items()}, "years\n.*\n- age"),
+        (lambda c: c | {"extra": c["age"]}, "unseen at fit time:\n- extra"),
+        (lambda c: {k: v for k, v in c.items() if k != "day"}, "now missing:\n- day"),
+        (lambda c: c | {"age": c["city"]}, "'age' held numbers at fit, but holds text"),
+        (lambda c: c | {"city": c["age"]}, "'city' held text at fit, but holds numbers"),
+        (lambda c: c | {"day": c["age"]}, "'day' held dates at fit, but holds numbers"),
+    ],
+)
+def test_changed_columns_are_named(frame, people, change, message):
+    columns, y = people
+    model = AdaBoostClassifier(20).fit(frame(columns), y)
+    with pytest.raises(ValueError, match=message):
+        model.predict(frame(change(columns)))
+
+
+@each_library
+def test_a_column_of_lists_is_named(frame):
+    with pytest.raises(TypeError, match="Column 'tags'"):
+        AdaBoostClassifier().fit(frame({"a": [1, 2], "tags": [[1], [2, 3]]}), [0, 1])
+
+
+def test_other_bad_frames():
+    with pytest.raises(ValueError, match="Column 'z' holds complex"):
+        AdaBoostClassifier().fit(pd.DataFrame({"z": [1j, 2j]}), [0, 1])
+    with pytest.raises(TypeError, match="Column 'm' holds int, str"):
+        AdaBoostClassifier().fit(pd.DataFrame({"m": [1, "?"]}), [0, 1])
+    with pytest.raises(TypeError, match="lazy"):
+        AdaBoostClassifier().fit(pl.LazyFrame({"a": [1, 2]}), [0, 1])
+    with pytest.raises(ValueError, match=r"does not have: \['b', 7\]"):
+        AdaBoostClassifier(categorical_features=["b", 7]).fit(pd.DataFrame({"a": [1, 2]}), [0, 1])
+
+
+def test_codes_can_be_declared_by_name_position_or_mask(on):
+    codes = np.tile([10, -3, 7, 1000], 30)
+    y = np.isin(codes, [10, -3])
+    array = np.column_stack([np.zeros(120), codes])
+    frame = pd.DataFrame(array, columns=["a", "code"])
+    for X, declared in [(frame, ["code"]), (on(array), [1]), (on(array), [False, True])]:
+        model = AdaBoostClassifier(categorical_features=declared).fit(X, y)
+        assert (model.estimators_[0].categories, model.score(X, y)) == ([7, 1000], 1)
+    assert_array_equal(on.back(X)[:, 1], codes)
+
+
+def test_intervals_are_categories():
+    X = pd.DataFrame({"band": pd.cut(np.arange(90), 3)})
+    assert AdaBoostClassifier().fit(X, np.arange(90) // 30 == 1).n_estimators_ == 1
+
+
+def test_many_classes_group_categories():
+    codes = np.arange(2400) % 24
+    X = pd.DataFrame({"c": pd.Categorical(codes)})
+    for algorithm in ALGORITHMS:
+        assert estimator(algorithm, 60, max_depth=2).fit(X, codes % 12).score(X, codes % 12) == 1
+
+
+@pytest.mark.parametrize("weights", ["none", "real", "whole"])
+@pytest.mark.parametrize("levels", [8000, 2000, 500])
+@pytest.mark.parametrize("classes", [2, 4, 0])
+def test_meaningless_categories_do_no_harm(classes, levels, weights):
+    rng = np.random.default_rng(0)
+    X, y = problem(0, 8000, classes=classes)
+    plain = pd.DataFrame(X).add_prefix("x")
+    noisy = plain.assign(id=[f"id{number}" for number in rng.permutation(8000) % levels])
+    weights = {"none": None, "real": rng.lognormal(size=6000), "whole": rng.integers(1, 30, 6000)}[
+        weights
+    ]
+    model = AdaBoostClassifier(40) if classes else AdaBoostRegressor(5)
+    before, after = (
+        model.fit(X[:6000], y[:6000], weights).score(X[6000:], y[6000:]) for X in (plain, noisy)
+    )
+    assert after > before - 0.005
+
+
+@pytest.mark.parametrize("classes", [2, 3, 0])
+def test_a_thousand_informative_categories_are_learned(classes):
+    rng = np.random.default_rng(0)
+    codes = rng.permutation(60_000) % 1000
+    truth = rng.integers(classes or 4, size=1000)[codes]
+    y = np.where(rng.random(60_000) < 0.1, rng.permutation(truth), truth)
+    X = pd.DataFrame({"postcode": [f"P{code}" for code in codes]})
+    model = AdaBoostClassifier(20) if classes else AdaBoostRegressor(3)
+    assert model.fit(X[:50_000], y[:50_000]).score(X[50_000:], truth[50_000:]) > 0.95
+
+
+def test_too_many_categories_are_refused():
+    codes = np.arange(200_000) % 40_000
+    with pytest.raises(ValueError, match="Column 0 has 40,000 categories"):
+        AdaBoostClassifier(categorical_features=[0]).fit(codes[:, None], codes % 2)

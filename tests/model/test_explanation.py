@@ -1,0 +1,108 @@
+import itertools
+import math
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from xpboost import AdaBoostClassifier, AdaBoostRegressor
+
+from ..problems import ALGORITHMS, estimator, problem
+
+
+@pytest.mark.parametrize("depth", [1, 3])
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_contributions_sum_to_the_score_and_are_centred(on, algorithm, classes, depth):
+    X, y = problem(0, 300, "gaps", classes)
+    weights = np.random.default_rng(0).random(300)
+    model = estimator(algorithm, 12, max_depth=depth, categorical_features=[2]).fit(X, y, weights)
+    parts = on.back(model.contributions(on(X)))
+    assert parts.shape == ((300, 6) if classes == 2 else (300, 6, 3))
+    assert_allclose(parts.sum(axis=1), model.decision_function(X), atol=1e-10)
+    assert_allclose(np.average(parts[:, :-1], axis=0, weights=weights), 0, atol=1e-10)
+
+
+def test_contributions_of_stumps_are_shapley_values():
+    X, y = problem(0, 100, "gaps")
+    model = AdaBoostClassifier(30, algorithm="real").fit(X, y)
+
+    def worth(known):
+        return model.decision_function(np.where(np.isin(range(5), known), X[0], X)).mean()
+
+    shapley = np.zeros(5)
+    for feature, size in itertools.product(range(5), repeat=2):
+        for others in itertools.combinations(set(range(5)) - {feature}, size):
+            shapley[feature] += (worth([*others, feature]) - worth(others)) / 5 / math.comb(4, size)
+    assert_allclose(model.contributions(X[:1])[0], [*shapley, worth([])], atol=1e-10)
+
+
+@pytest.mark.parametrize(("algorithm", "classes"), [("discrete", 2), ("samme", 3)])
+def test_shape_functions_are_the_contributions(algorithm, classes):
+    X, y = problem(0, 400, "gaps", classes)
+    model = estimator(algorithm, 80, categorical_features=[2]).fit(X, y)
+    parts, shapes = model.contributions(X), model.shape_functions()
+    assert [shapes[name].kind for name in ("x0", "x2")] == ["number", "category"]
+    for shape in shapes.values():
+        x = X[:, shape.feature]
+        present = x[~np.isnan(x)]
+        if shape.categories is None:
+            entries = np.searchsorted(shape.thresholds, present)
+        else:
+            entries = [shape.categories.index(value) for value in present]
+        assert_allclose(parts[~np.isnan(x), shape.feature], shape.values[entries], atol=1e-12)
+        assert_allclose(parts[np.isnan(x), shape.feature] - shape.missing, 0, atol=1e-12)
+
+
+def test_what_is_not_additive_is_refused():
+    X, y = problem(0)
+    with pytest.raises(ValueError, match="need stumps"):
+        AdaBoostClassifier(2, max_depth=2).fit(X, y).shape_functions()
+    with pytest.raises(TypeError, match="median"):
+        AdaBoostRegressor(2).fit(X, y).contributions(X)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_margins_and_weights_find_a_mislabelled_row(on, algorithm, classes):
+    X = np.random.default_rng(0).random((300, 2))
+    X[7] = 0.03
+    y = (X.mean(axis=1) * classes).astype(int)
+    y[7] = classes - 1
+    model = estimator(algorithm, 8, learning_rate=0.5).fit(X, y)
+    margins, weights = (on.back(f(on(X), on(y))) for f in (model.margins, model.boosting_weights))
+    assert -1 <= margins[7] <= np.quantile(margins, 0.02)
+    assert margins.max() <= 1
+    assert weights[7] == weights.max()
+    assert ((margins > 0) == (model.predict(X) == y))[margins != 0].all()
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "classes"), [("discrete", 2), ("real", 2), ("samme", 2), ("samme", 3), ("r2", 0)]
+)
+def test_boosting_weights_are_those_of_the_next_round(on, algorithm, classes):
+    X, y = problem(0, 200, classes=classes)
+    start = np.random.default_rng(0).choice([0, 0.4, 1], 200)
+    extra = {"class_weight": {0: 3}} if classes else {"keep_best": False}
+    model = estimator(algorithm, 5, **extra).fit(X, y, start)
+    weights = on.back(model.truncate(4).boosting_weights(on(X), on(y), on(start)))
+    assert weights.sum() == pytest.approx(1)
+    extra = {} if classes else extra
+    restarted = estimator("gentle" if algorithm == "real" else algorithm, 1, **extra).fit(
+        X, y, weights
+    )
+    if algorithm == "real":
+        step = model.decision_function(X) - model.truncate(4).decision_function(X)
+        assert weights[(step > 0) != y].sum() == pytest.approx(model.estimator_errors_[4])
+    else:
+        assert restarted.estimator_errors_[0] == pytest.approx(model.estimator_errors_[4])
+
+
+@pytest.mark.parametrize("algorithm", [*ALGORITHMS, "r2"])
+def test_importances_find_the_feature_that_matters(algorithm):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((3000, 4))
+    importances = (
+        estimator(algorithm, 10).fit(X, X[:, 2] + rng.normal(0, 0.5, 3000) > 0).feature_importances_
+    )
+    assert (importances.argmax(), importances.sum()) == (2, pytest.approx(1))

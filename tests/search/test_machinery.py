@@ -1,0 +1,215 @@
+"""What the speed rests on: bounds, carried totals, comparison matrices and fixed shapes."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from scipy import sparse
+
+from xpboost import AdaBoostClassifier
+from xpboost._backends import Backend
+from xpboost._boosting.weights import ClassWeights
+from xpboost._search import criteria, finder, numeric
+from xpboost._search.index import dense_index
+
+from ..problems import ALGORITHMS, COLUMNS, estimator, problem, rounds_of, splits_of
+
+
+@pytest.mark.parametrize(
+    ("kind", "n_channels"),
+    [(kind, n) for kind in (criteria.Error, criteria.Gini, criteria.RootProduct) for n in (2, 6)]
+    + [(criteria.ManyClassGini, 5), (criteria.ManyClassError, 5), (criteria.AnySplit, 2)],
+)
+@pytest.mark.parametrize("block", [2, 10, 50])
+def test_no_cut_beats_its_blocks_bound(on, kind, n_channels, block):
+    rng, backend = np.random.default_rng(block), on.backend
+    for drift in (0, 0.3, 1):
+        place = np.linspace(0, n_channels, 200, endpoint=False)
+        own = np.where(rng.random(200) < drift, place, rng.integers(n_channels, size=200)).astype(
+            int
+        )
+        weights = (own == np.arange(n_channels)[:, None]) * np.rint(rng.lognormal(20, 3, 200))
+        left = np.cumulative_sum(weights, axis=1, include_initial=True)[:, None, :]
+        scale = rng.lognormal(size=(n_channels, 1, 1))
+        criterion = kind(backend.xp, on(left[..., -1:]), on(scale / (scale * left[..., -1:]).sum()))
+        gains = on.back(criterion.gain(on(left)))[0]
+        at_edges, bounds = map(on.back, criterion.survey(on(left[..., ::block])))
+        assert_array_equal(at_edges[0], gains[::block])
+        assert (gains[1:].reshape(-1, block).max(axis=1) <= bounds[0] + 1e-13).all()
+
+
+@pytest.mark.parametrize("kind", COLUMNS)
+def test_blocks_end_between_values_and_long_ones_are_uniform(on, kind):
+    X = problem(0, 3000, kind)[0]
+    with on.backend as backend:
+        index, codes = dense_index(backend, on(X), np.zeros(5, int), 2)
+    order, codes = on.back(index.order), on.back(codes.codes)
+    for feature in range(5):
+        blocks = range(*index.first_block[feature : feature + 2])
+        rows = [order[index.block_start[b] : index.block_start[b + 1]] for b in blocks]
+        assert_array_equal(np.sort(np.concatenate(rows)), np.arange(3000))
+        assert all((codes[feature, own] == code).all() for code, own in enumerate(rows))
+        *present, missing = (X[own, feature] for own in rows)
+        assert len(missing) == np.isnan(missing).sum() == np.isnan(X[:, feature]).sum()
+        assert all(present[i].max() < present[i + 1].min() for i in range(len(present) - 1))
+        assert all(len(values) <= index.block_rows or np.ptp(values) == 0 for values in present)
+
+
+@pytest.mark.parametrize("layout", ["dense", "sparse"])
+@pytest.mark.parametrize(("classes", "depth"), [(2, 1), (3, 1), (3, 2)])
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_carried_totals_equal_rebuilt_ones(on, monkeypatch, algorithm, classes, depth, layout):
+    sample, carried = ClassWeights.sample, []
+
+    def checked(weights):
+        carried.append(weights._blocks is not None)
+        result, host = sample(weights), weights.backend.host
+        rebuilt = weights.ledger.count(None, weights.backend.xp.round(weights.values))
+        assert_array_equal(host(result.totals.blocks), host(rebuilt.blocks))
+        assert_array_equal(host(result.totals.overall), host(rebuilt.overall))
+        return result
+
+    monkeypatch.setattr(ClassWeights, "sample", checked)
+    X, y = problem(0, 400, "gaps", classes)
+    X = on(X) if layout == "dense" else sparse.csr_array(X)
+    AdaBoostClassifier(15, algorithm=algorithm, max_depth=depth).fit(X, y)
+    assert sum(carried) >= 5
+
+
+@pytest.mark.parametrize("rows", [10, 300, 20_000])
+@pytest.mark.parametrize("kind", COLUMNS)
+def test_every_split_comes_from_a_comparison_matrix(on, monkeypatch, kind, rows):
+    X, y = problem(0, rows, kind)
+    weigh, find, matrices, cuts = type(on.backend).weigh, finder.Finder.find, [], []
+    monkeypatch.setattr(type(on.backend), "replays", False)
+
+    def watched_compare(backend, runs, compare=numeric.left_totals):
+        left = compare(backend, runs)
+        values = backend.host(runs.values)
+        assert_array_equal(matrices.pop(), values[:, None, :] <= values[:, :, None])
+        cuts.append((backend.host(runs.positions), backend.host(left)))
+        return left
+
+    def watched_weigh(backend, weights, matrix):
+        matrices.append(backend.host(matrix))
+        return weigh(backend, weights, matrix)
+
+    def watched_find(self, query):
+        cuts.clear()
+        cut, overall = find(self, query)
+        assert cut is None or any(
+            ((at == cut.position) & (left == cut.left[:, None, None]).all(axis=0)).any()
+            for at, left in cuts
+        )
+        return cut, overall
+
+    with monkeypatch.context() as patch:
+        patch.setattr(numeric, "left_totals", watched_compare)
+        patch.setattr(type(on.backend), "weigh", watched_weigh)
+        patch.setattr(finder.Finder, "find", watched_find)
+        assert AdaBoostClassifier(4, max_depth=2).fit(on(X), on(y))._model.features
+
+    # Prefix sums alone choose nothing: if the matrices find no weight, there is no split.
+    monkeypatch.setattr(numeric, "left_totals", lambda backend, runs: runs.weights * 0)
+    with pytest.warns(UserWarning, match="No split"):
+        assert not AdaBoostClassifier(4).fit(on(X), on(y))._model.features
+
+
+def test_narrowing_leaves_few_thresholds_to_compare(monkeypatch):
+    compared, compare = [], numeric.left_totals
+    monkeypatch.setattr(
+        numeric,
+        "left_totals",
+        lambda b, runs: compared.append(runs.values.size) or compare(b, runs),
+    )
+    X, y = problem(0, 50_000)
+    AdaBoostClassifier(30).fit(X, y)
+    assert sum(compared) / 30 < X.size / 100
+
+
+VARIANTS = [
+    ("discrete", 2, {}),
+    ("real", 2, {"max_depth": 2}),
+    ("gentle", 3, {"categorical_features": [2]}),
+    ("samme", 4, {"max_depth": 3}),
+    ("discrete", 3, {"resample": True, "random_state": 1}),
+    ("samme", 2, {"early_stopping": True, "random_state": 1, "class_weight": "balanced"}),
+]
+
+
+@pytest.mark.parametrize(("algorithm", "classes", "parameters"), VARIANTS)
+def test_models_are_bit_identical_across_backends_and_block_sizes(
+    on, set_blocks, monkeypatch, algorithm, classes, parameters
+):
+    X, y = problem(7, 900, "gaps", classes)
+    weights = np.random.default_rng(0).random(900)
+    expected = estimator(algorithm, 12, **parameters).fit(X, y, weights)
+    for block_rows, grouped, cells in [(16, True, 2**18), (64, False, 2**11), (320, True, 2**18)]:
+        set_blocks(block_rows, grouped)
+        monkeypatch.setattr(type(on.backend), "chunk_cells", cells)
+        model = estimator(algorithm, 12, **parameters).fit(on(X), on(y), on(weights))
+        assert rounds_of(model) == rounds_of(expected)
+        assert_array_equal(on.back(model.decision_function(on(X))), expected.decision_function(X))
+        assert model.temperature_ == pytest.approx(expected.temperature_, abs=1e-9)
+
+
+@pytest.mark.parametrize("resample", [False, True])
+def test_regressors_agree_across_backends(on, resample):
+    X, y = problem(7, 500, "gaps", 0)
+    expected = estimator("r2", 8, resample=resample, random_state=0).fit(X, y)
+    model = estimator("r2", 8, resample=resample, random_state=0).fit(on(X), on(y))
+    assert splits_of(model) == splits_of(expected)
+    np.testing.assert_allclose(on.back(model.predict(on(X))), expected.predict(X), atol=1e-9)
+
+
+@pytest.mark.parametrize(("algorithm", "classes", "parameters"), [*VARIANTS, ("r2", 0, {})])
+def test_models_are_bit_identical_across_thread_counts(algorithm, classes, parameters):
+    X, y = problem(8, 120_000, "gaps", classes)
+    X = np.hstack([X, X[::-1]])
+    first, *others = (estimator(algorithm, 4, n_jobs=n, **parameters).fit(X, y) for n in (1, 2, 5))
+    assert all(rounds_of(other) == rounds_of(first) for other in others)
+
+
+@pytest.mark.parametrize("capacity", [1, 4096])
+@pytest.mark.parametrize(("algorithm", "classes", "parameters"), VARIANTS)
+def test_the_fixed_shape_search_gives_the_same_model(
+    on, set_blocks, monkeypatch, algorithm, classes, parameters, capacity
+):
+    X, y = problem(9, 600, "gaps", classes)
+    set_blocks(48, grouped=True)
+    expected = estimator(algorithm, 8, **parameters).fit(X, y)
+    monkeypatch.setattr(type(on.backend), "replays", True)
+    monkeypatch.setattr(finder, "_FIRST_CAPACITY", dict.fromkeys(finder._FIRST_CAPACITY, capacity))
+    assert rounds_of(estimator(algorithm, 8, **parameters).fit(on(X), on(y))) == rounds_of(expected)
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """Fits on a fake device that replays, and lists the size of everything read from it."""
+    strict = pytest.importorskip("array_api_strict")
+    array_type, sizes = type(strict.asarray(0)), []
+
+    def watch(owner, name, size):
+        original = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *a, **k: sizes.append(size(a)) or original(*a, **k))
+
+    watch(Backend, "host", lambda arguments: arguments[1].size)
+    for name in ("__bool__", "__float__", "__int__", "__index__"):
+        watch(array_type, name, lambda arguments: 1)
+    watch(strict, "nonzero", lambda arguments: 1)
+    monkeypatch.setattr(Backend, "replays", True)
+
+    def fit(rounds):
+        X, y = (strict.asarray(a, device=strict.Device("device1")) for a in problem(0, 20_000))
+        sizes.clear()
+        AdaBoostClassifier(rounds, learning_rate=0.05).fit(X, y)
+        return list(sizes)
+
+    return fit
+
+
+def test_an_ordinary_round_reads_the_device_once_and_the_data_stays_there(reads, monkeypatch):
+    monkeypatch.setattr("xpboost._boosting.training.finish", lambda task, rounds, _: rounds)
+    monkeypatch.setattr(AdaBoostClassifier, "_review", lambda self, model: None)
+    short, long = reads(2), reads(7)
+    assert len(long) - len(short) == 5
+    assert max(long) < 20_000 / 4
