@@ -80,13 +80,13 @@ def test_tally(backend, layout, per_row, n_channels, n_rows):
         return backend.array(array[:, 0] if per_row == 1 else array)
 
     tally = backend.tally(given, put(channels), n_channels)
-    expected = np.zeros((n_channels, first[-1]))
+    expected = np.zeros((n_channels, first[-1]), np.int64)
     totals = backend.array(expected.copy())
     for rows in (None, np.flatnonzero(rng.random(n_rows) < 0.4), np.arange(0)):
         amounts = np.zeros(channels.shape)
         chosen = slice(None) if rows is None else rows
         amounts[chosen] = rng.integers(-(2**36), 2**36, amounts[chosen].shape)
-        np.add.at(expected, (channels[row], bins[:, None]), amounts[row])
+        np.add.at(expected, (channels[row], bins[:, None]), amounts[row].astype(np.int64))
         tally(totals, rows if rows is None else backend.array(rows), put(amounts[chosen]))
         assert_array_equal(backend.host(totals), expected)
 

@@ -9,6 +9,7 @@ import array_api_compat as compat
 import numpy as np
 
 from .cpu import CpuBackend
+from .host import host
 from .portable import Array, Backend, DenseCodes, HostArray, SparseCodes, Tally
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "SparseCodes",
     "Tally",
     "backend_of",
+    "host",
     "is_device_array",
     "to_host",
 ]

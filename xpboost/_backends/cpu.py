@@ -8,11 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
-import array_api_compat.numpy
 import joblib
 import numpy as np
 
 from .cpu_tally import sparse_tally, tiled_tally
+from .host import host
 from .portable import Array, Backend, DenseCodes, HostArray, Item, Result, SparseCodes, Tally
 
 # Below this length `argsort` beats building packed keys.
@@ -25,7 +25,7 @@ class CpuBackend(Backend):
     """NumPy arrays. The threads last for one call, because a pool inherited by a fork hangs."""
 
     def __init__(self, n_jobs: int | None = None) -> None:
-        super().__init__(array_api_compat.numpy, "cpu")
+        super().__init__(host, "cpu")
         self._n_jobs = n_jobs
         self._pool: ThreadPoolExecutor | None = None
 
@@ -77,6 +77,9 @@ class CpuBackend(Backend):
     def array(self, values: Any, dtype: Any = None) -> Array:
         return np.asarray(values, dtype)
 
+    def arange(self, stop: int) -> Array:
+        return np.arange(stop)
+
     def host(self, array: Array) -> HostArray:
         return np.asarray(array)
 
@@ -85,6 +88,9 @@ class CpuBackend(Backend):
 
     def gather(self, array: Array, positions: Array, axis: int = 0) -> Array:
         return array.take(positions, axis)
+
+    def group_sums(self, values: Array, length: int) -> Array:
+        return np.einsum("...i->...", values.reshape(*values.shape[:-1], -1, length))
 
     def transposed(self, matrix: Array, columns: Array) -> Array:
         if matrix.strides[0] <= matrix.strides[1] or len(matrix) <= _TRANSPOSED_ROWS:

@@ -5,6 +5,8 @@ amount per row, the row's channel is folded into its bin numbers. With several, 
 as a dense line of channels, which the product adds to a bin in one sweep.
 """
 
+import copy
+import functools
 import threading
 from dataclasses import dataclass, field
 
@@ -38,8 +40,8 @@ def _dense_lines(
 ) -> HostArray:
     """(rows, amounts) spread over (rows, channels)."""
     if amounts.shape[1] == n_channels:
-        return amounts
-    lines = np.zeros((len(amounts), n_channels))
+        return amounts.astype(np.int64)
+    lines = np.zeros((len(amounts), n_channels), np.int64)
     own = channels if rows is None else channels.take(rows, axis=0)
     lines.ravel()[own + np.arange(0, lines.size, n_channels)[:, None]] = amounts
     return lines
@@ -76,35 +78,46 @@ def tiled_tally(backend: Backend, dense: DenseCodes, channels: HostArray, n_chan
     tiles = backend.map(make_tile, _tile_features(first, n_channels))
     widest = max(tile.cells.shape[1] for tile in tiles)
     step = min(_PRODUCT_CODES // widest, n_rows)
-    ones = np.ones(step * widest)
+    ones = np.ones(step * widest, np.int64)
     row_starts = {
         width: np.arange(step + 1, dtype=np.int32) * width
         for width in {tile.cells.shape[1] for tile in tiles}
     }
 
+    # Tiles often have the same shape, and copying a matrix is quicker than making one.
+    blank = functools.lru_cache(16)(lambda size, count: sparse.csc_array((size, count)))
+
+    def product(cells: HostArray, amounts: HostArray, size: int) -> HostArray:
+        count, width = cells.shape
+        matrix = copy.copy(blank(size, count))
+        matrix.data, matrix.indptr = ones[: cells.size], row_starts[width][: count + 1]
+        matrix.indices = cells.ravel().astype(np.int32, copy=False)
+        return matrix @ amounts
+
     def add(totals: HostArray, rows: HostArray | None, amounts: HostArray) -> None:
-        if not folded:
-            amounts = _dense_lines(amounts, channels, rows, n_channels)
+        if folded and rows is not None and len(rows) * n_features < _BINCOUNT_CODES:
+            for tile in tiles:
+                cells, target = tile.cells.take(rows, axis=0), totals[:, tile.bins]
+                sums = np.bincount(cells.ravel(), amounts.repeat(cells.shape[1]), target.size)
+                target += sums.astype(np.int64).reshape(target.shape)
+            return
+        lines = (
+            amounts.astype(np.int64)
+            if folded
+            else _dense_lines(amounts, channels, rows, n_channels)
+        )
 
         def add_part(job: tuple[_Tile, slice]) -> None:
             tile, part = job
             cells = tile.cells[part] if rows is None else tile.cells.take(rows[part], axis=0)
-            count, width = cells.shape
             target = totals[:, tile.bins]
-            size = target.size if folded else target.shape[1]
-            if folded and cells.size < _BINCOUNT_CODES:
-                sums = np.bincount(cells.ravel(), amounts[part].repeat(width), size)
-            else:
-                matrix = sparse.csc_array((size, count))
-                matrix.data, matrix.indptr = ones[: cells.size], row_starts[width][: count + 1]
-                matrix.indices = cells.ravel().astype(np.int32, copy=False)
-                sums = matrix @ amounts[part]
+            sums = product(cells, lines[part], target.size if folded else target.shape[1])
             with tile.lock:
                 target += sums.reshape(target.shape) if folded else sums.T
 
-        parts = [slice(start, start + step) for start in range(0, len(amounts), step)]
+        parts = [slice(start, start + step) for start in range(0, len(lines), step)]
         jobs = [(tile, part) for part in parts for tile in tiles]
-        if amounts.size * n_features < _THREADED_ADDITIONS:
+        if lines.size * n_features < _THREADED_ADDITIONS:
             for job in jobs:
                 add_part(job)
         else:
@@ -119,12 +132,12 @@ def sparse_tally(codes: SparseCodes, channels: HostArray, n_channels: int) -> Ta
     n_bins = int(codes.bins.max(initial=0)) + 1
     cells = codes.bins + channels[codes.rows].astype(np.int64) * n_bins if folded else codes.bins
     shape = (len(channels), n_bins * (n_channels if folded else 1))
-    matrix = sparse.csr_array((np.ones(len(cells)), (codes.rows, cells)), shape=shape)
+    matrix = sparse.csr_array((np.ones(len(cells), np.int64), (codes.rows, cells)), shape=shape)
 
     def add(totals: HostArray, rows: HostArray | None, amounts: HostArray) -> None:
         chosen = (matrix if rows is None else matrix[rows]).T
         if folded:
-            totals[:, :n_bins] += (chosen @ amounts).reshape(n_channels, n_bins)
+            totals[:, :n_bins] += (chosen @ amounts.astype(np.int64)).reshape(n_channels, n_bins)
         else:
             totals[:, :n_bins] += (chosen @ _dense_lines(amounts, channels, rows, n_channels)).T
 

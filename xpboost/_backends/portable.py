@@ -38,7 +38,7 @@ class SparseCodes:
 Tally: TypeAlias = Callable[[Array, Array | None, Array], None]
 """`tally(totals, rows, amounts)` adds each row's amounts to every bin of that row, in place.
 
-`totals` is (channels, bins). `rows` is increasing, or None for all rows. `amounts` holds whole
+`totals` is (channels, bins) int64. `rows` is increasing, or None for all rows. `amounts` holds whole
 numbers and has the shape of `channels[rows]`, which names the line of `totals` for each amount.
 """
 
@@ -120,6 +120,10 @@ class Backend:
         shape = (*array.shape[:axis], *positions.shape, *array.shape[axis + 1 :])
         return self.xp.reshape(taken, shape)
 
+    def group_sums(self, values: Array, length: int) -> Array:
+        """The sum of every `length` neighbours along the last axis."""
+        return self.xp.sum(self.xp.reshape(values, (*values.shape[:-1], -1, length)), axis=-1)
+
     def transposed(self, matrix: Array, columns: Array) -> Array:
         """Some columns of a matrix, as the contiguous lines of a new one."""
         return self.xp.take(matrix.T, columns, axis=0)
@@ -176,7 +180,7 @@ class Backend:
             size = totals.shape[1]
             cells = xp.astype(lines, xp.int64) * size + bins[..., None]
             sums = self.scatter_add(cells, xp.broadcast_to(amounts, cells.shape), n_channels * size)
-            totals += xp.reshape(sums, totals.shape)
+            totals += xp.astype(xp.reshape(sums, totals.shape), xp.int64)
 
         def add(totals: Array, rows: Array | None, amounts: Array) -> None:
             rows = self.arange(channels.shape[0]) if rows is None else rows

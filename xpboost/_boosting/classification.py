@@ -3,9 +3,7 @@
 import math
 from collections.abc import Iterator
 
-import array_api_compat.numpy as host
-
-from .._backends import Array, Backend, HostArray
+from .._backends import Array, Backend, HostArray, host
 from .._model.ensemble import Ensemble, Learner
 from .._model.model import StopReason
 from .._model.votes import own_outputs

@@ -9,9 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
-import array_api_compat.numpy as host
-
-from .._backends import Array, Backend
+from .._backends import Array, Backend, host
 from .._inputs.dataset import Dataset
 from .._model.ensemble import Ensemble, Learner
 from .._model.forest import leaf_of_row

@@ -6,9 +6,8 @@ called with the host's namespace, because `log` and `exp` round differently on e
 
 from abc import ABC, abstractmethod
 
-import array_api_compat.numpy as xp
-
 from .._backends import Array
+from .._backends import host as xp
 from .._search.criteria import TIE
 
 

@@ -7,9 +7,7 @@ rounded to whole numbers; adding the change in those leaves them exactly as if r
 
 import math
 
-import array_api_compat.numpy as host
-
-from .._backends import Array, HostArray
+from .._backends import Array, HostArray, host
 from .._search.totals import Ledger, Sample, Totals
 from .._search.tree import Tree
 
@@ -36,6 +34,7 @@ class ClassWeights:
         self.values = self.backend.full(tuple(ledger.channels.shape), 1.0)
         if start is not None:
             self.values *= start if self.values.ndim == 1 else start[:, None]
+        self._per_row = math.prod(self.values.shape[1:])
         self.scale = host.ones(ledger.n_channels)
         self._blocks: Array | None = None
         self._normalise(self._rescale(self.scale * ledger.index.n_rows))
@@ -83,31 +82,41 @@ class ClassWeights:
 
     def _multiply_rows(self, tree: Tree, ratios: HostArray, carry: bool) -> None:
         backend, xp, ledger = self.backend, self.backend.xp, self.ledger
+        leaves = None
         if len(tree.leaves) == 2:
             [(leaf, rows)] = tree.others()
-            channels = ledger.channels_of(rows)
-            factors = backend.gather(backend.array(ratios[leaf]), channels)
+            table = backend.array(ratios[leaf])
         else:
-            leaves = tree.leaf_of_row(backend)
+            leaves, table = tree.leaf_of_row(backend), backend.array(host.reshape(ratios, (-1,)))
             moved = backend.array(host.any(ratios != 1, axis=1))
             rows = xp.nonzero(backend.gather(moved, leaves))[0]
-            channels = ledger.channels_of(rows)
-            first = backend.gather(leaves, rows) * ledger.n_channels
-            cells = channels + (first if channels.ndim == 1 else first[:, None])
-            factors = backend.gather(backend.array(host.reshape(ratios, (-1,))), cells)
-        if channels.ndim == 1 and ledger.n_channels > 2:
-            # Under SAMME, most classes are wrong on both sides of a split.
-            changed = xp.nonzero(factors != 1)[0]
-            rows, channels, factors = rows[changed], channels[changed], factors[changed]
 
-        old = backend.gather(self.values, rows)
-        new = xp.maximum(old * factors, LEAST_WEIGHT)
-        backend.assign(self.values, rows, new)
-        if carry:
-            change = xp.round(new) - xp.round(old)
-            self.overall = self.overall + backend.scatter_add(channels, change, ledger.n_channels)
-            if self._blocks is not None:
-                ledger.add(self._blocks, rows, change, self.overall)
+        def factors_of(rows: Array) -> Array:
+            cells = ledger.channels_of(rows)
+            if leaves is not None:
+                first = backend.gather(leaves, rows) * ledger.n_channels
+                cells += first if cells.ndim == 1 else first[:, None]
+            return backend.gather(table, cells)
+
+        def multiply(part: slice) -> Array:
+            own = rows[part]
+            old, new = backend.gather(self.values, own), factors_of(own)
+            new *= old
+            new = xp.maximum(new, LEAST_WEIGHT)
+            backend.assign(self.values, own, new)
+            return xp.round(new) - xp.round(old)
+
+        if self.values.ndim == 1 and ledger.n_channels > 2:
+            # Under SAMME, most classes are wrong on both sides of a split.
+            rows = backend.gather(rows, xp.nonzero(factors_of(rows) != 1)[0])
+        if rows.shape[0] == 0:
+            return
+        changes = backend.map(multiply, backend.chunks(rows.shape[0], 4 * self._per_row))
+        change = changes[0] if len(changes) == 1 else xp.concat(changes)
+        if carry and self._blocks is not None:
+            self.overall = ledger.add(Totals(self._blocks, self.overall), rows, change).overall
+        elif carry:
+            self.overall = self.overall + ledger.overall(rows, change)
 
     def _rescale(self, ceiling: HostArray) -> HostArray:
         """Bring each channel's total, now below `ceiling`, near `FULL`, and give the totals.

@@ -32,13 +32,13 @@ class CategoricalSearch:
         rank = np.arange(len(owner)) - first_place[owner]
         self._blocks = put(index.first_block[features][owner] + rank)
         self._feature_keys = put(owner << _SHARE_BITS + 1)
-        self._closing = put((rank == counts[owner] - 1).astype(np.float64))
+        self._closed = put(owner + (rank == counts[owner] - 1))  # features that end here or before
         self._keys = put((index.feature_start[features][owner] + rank) * KEY_LANES)
 
     def _order(self, criterion: Criterion, totals: Totals) -> Array:
         """The (lanes, places) blocks, feature by feature, in order of their positive share."""
         backend, xp = self.index.backend, self.index.backend.xp
-        blocks = backend.gather(totals.blocks, self._blocks, axis=1)
+        blocks = xp.astype(backend.gather(totals.blocks, self._blocks, axis=1), xp.float64)
         negative, positive = criterion.sides(blocks[:, None, :])
         share = (positive / (negative + positive + 1e-300))[:, 0, :]
         if share.shape[0] > KEY_LANES:
@@ -51,8 +51,10 @@ class CategoricalSearch:
         """Every prefix of every lane."""
         backend, xp = self.index.backend, self.index.backend.xp
         order = self._order(criterion, totals)
-        steps = backend.gather(totals.blocks, order, axis=1) - self._closing * criterion.overall
-        left = xp.cumulative_sum(steps, axis=2)
+        running = xp.cumulative_sum(backend.gather(totals.blocks, order, axis=1), axis=2)
+        left = xp.astype(
+            running - self._closed * xp.astype(criterion.overall, xp.int64), xp.float64
+        )
         keys = self._keys + backend.arange(order.shape[0])[:, None]
         return Candidates(
             xp.reshape(criterion.gain(left), (-1,)),

@@ -78,9 +78,25 @@ class Error(_TwoSided):
         self._constant = xp.abs(self._middle)
 
     def _gain(self, negative: Array, positive: Array) -> Array:
-        gain = self.xp.abs(positive - negative - self._middle) - self._constant
+        return self._beyond(self.xp.abs(positive - self._middle - negative))
+
+    def survey(self, edges: Array) -> tuple[Array, Array]:
+        # The same two corners, in fewer passes: each can only gain on its own side of the middle.
+        xp = self.xp
+        negative, positive = self.sides(edges)
+        positive = positive - self._middle
+        corners = xp.maximum(
+            positive[..., 1:] - negative[..., :-1], negative[..., 1:] - positive[..., :-1]
+        )
+        return self._sum(self._beyond(xp.abs(positive - negative))), self._sum(
+            self._beyond(corners)
+        )
+
+    def _beyond(self, lead: Array) -> Array:
+        """The gain of a cut whose left side leads the middle by this much."""
+        lead -= self._constant
         # One output among several may be better off with the same vote on both sides.
-        return gain if gain.shape[0] == 1 else self.xp.maximum(gain, 0.0)
+        return lead if lead.shape[0] == 1 else self.xp.maximum(lead, 0.0)
 
 
 class Gini(_TwoSided):
@@ -97,7 +113,11 @@ class Gini(_TwoSided):
         left = negative + positive
         excess = positive - self._rate * left
         left += _TINY
-        return excess * excess * self._weight / (left * (self._weight - left))
+        excess *= excess
+        excess *= self._weight
+        left *= self._weight - left
+        excess /= left
+        return excess
 
 
 class RootProduct(_TwoSided):

@@ -24,7 +24,10 @@ RUN_ROWS = 16
 _BLOCKS_PER_ROOT = 4
 # Ties can double the count, and a block's number must fit int16.
 _MOST_BLOCKS = 8000
-# With many features or classes, blocks grow so that the totals stay near 128 MB.
+# Every round reads all the totals. Beyond this many, they leave the cache, and with that many
+# features or classes sqrt(n) blocks prune well enough.
+_CACHED_TOTALS = 2**21
+# Blocks grow further if need be, so that the totals stay near 128 MB.
 _MOST_TOTALS = 2**24
 
 
@@ -75,8 +78,9 @@ class Index:
 
 def block_rows_for(n_rows: int, n_features: int, n_channels: int) -> int:
     """The most rows in a block: a whole number of runs."""
-    affordable = max(16, _MOST_TOTALS // (n_features * n_channels))
-    blocks = min(_BLOCKS_PER_ROOT * math.sqrt(n_rows), _MOST_BLOCKS, affordable)
+    root, per_block = math.sqrt(n_rows), n_features * n_channels
+    blocks = min(_BLOCKS_PER_ROOT * root, max(root, _CACHED_TOTALS / per_block))
+    blocks = min(blocks, _MOST_BLOCKS, max(16, _MOST_TOTALS / per_block))
     return RUN_ROWS * math.ceil(n_rows / blocks / RUN_ROWS)
 
 

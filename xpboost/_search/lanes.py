@@ -1,7 +1,8 @@
 """The numeric features' blocks, lined up for one prefix sum.
 
-A *lane* is one feature's blocks from low to high, each in a *slot*. Its last slot *closes* it:
-the node's overall totals are subtracted there, so that the sum starts the next lane from zero.
+A *lane* is one feature's blocks from low to high, each in a *slot*. Its last slot *closes* it.
+Every lane adds up to the node's overall totals, so one running sum serves them all: take away the
+overall totals once for each closed lane. If the int64 sum wraps around, so does that product.
 Missing values close a feature's lane, which sends them right. A feature that has some gets a
 second lane that starts with them, which sends them left.
 """
@@ -25,7 +26,7 @@ class Lanes:
     """Arrays over the slots. Slot s lies between prefix sums s and s + 1."""
 
     blocks: Array | None  # (slots + 1,) block 0, then each slot's block; None: all, in order
-    closing: Array  # (slots + 1,) float: 1 where `blocks` closes a lane
+    closed: Array  # (slots + 1,) how many lanes are closed at each prefix sum
     start: Array  # first position
     rows_stop: Array  # the position after the last; `start` unless the slot `lists_rows`
     lists_rows: Array  # bool: its thresholds are scored from its rows
@@ -33,7 +34,8 @@ class Lanes:
     last: Array  # last position
     first_slot: Array  # the first slot of present values in its lane
     missing_left: Array | None  # int: 1 in second lanes; None: there are none
-    crossing: Array | None  # (groups,) bool: spans two lanes; None: groups are not used
+    group_edges: Array | None  # (groups + 1,) prefix sums; None: groups are not used
+    crossing: Array | None  # (groups,) bool: spans two lanes
 
 
 def _is_worth_grouping(n_slots: int, n_lanes: int, n_channels: int) -> bool:
@@ -61,7 +63,7 @@ def line_up(index: Index, n_channels: int) -> Lanes | None:
     blocks[closers[second == 1]] = 0
     has_thresholds = np.ones(len(lane), bool)
     has_thresholds[closers] = has_thresholds[openers] = False
-    closing = np.zeros(len(lane) + 1)
+    closing = np.zeros(len(lane) + 1, np.int64)
     closing[closers + 1] = 1
 
     uniform = sizes > index.block_rows
@@ -72,16 +74,17 @@ def line_up(index: Index, n_channels: int) -> Lanes | None:
     start = np.where(has_thresholds, index.block_start[blocks], 0)
     stop = np.where(has_thresholds, index.block_start[blocks + 1], 1)
 
-    crossing = None
+    crossing = group_edges = None
     if _is_worth_grouping(len(lane), len(feature), n_channels):
         crossing = np.zeros(-(-len(lane) // GROUP_SLOTS), bool)
         crossing[closers // GROUP_SLOTS] = True
+        group_edges = np.append(np.arange(0, len(lane), GROUP_SLOTS), len(lane))
 
     put = index.backend.array
     in_order = len(numeric) == len(feature) == len(index.n_categories)
     return Lanes(
         blocks=None if in_order else put(np.append(0, blocks)),
-        closing=put(closing),
+        closed=put(np.cumsum(closing)),
         start=put(start),
         rows_stop=put(np.where(lists_rows, stop, start)),
         lists_rows=put(lists_rows),
@@ -89,5 +92,6 @@ def line_up(index: Index, n_channels: int) -> Lanes | None:
         last=put(stop - 1),
         first_slot=put((lane_start + second)[lane]),
         missing_left=put(second[lane]) if second.any() else None,
+        group_edges=None if group_edges is None else put(group_edges),
         crossing=None if crossing is None else put(crossing),
     )

@@ -44,27 +44,35 @@ class NumericSearch:
         self.xp = xp = ledger.backend.xp
         self.totals = question.totals.blocks
         if lanes.blocks is not None:
-            self.totals = xp.take(self.totals, lanes.blocks, axis=1)
-        steps = self.totals - lanes.closing * question.totals.overall[:, None]
-        self.prefix = xp.cumulative_sum(steps, axis=1)
+            self.totals = self.backend.gather(self.totals, lanes.blocks, axis=1)
+        self.running = xp.cumulative_sum(self.totals, axis=1)
+        self.overall = xp.astype(question.criterion.overall, xp.int64)
         self.best = question.floor
         """The best gain seen at any legal edge so far."""
 
     def candidates(self) -> Iterator[Candidates]:
         """The scored thresholds, in batches of bounded size."""
-        lanes, pick, gather = self.lanes, self.picker.pick, self.backend.gather
-        slots, bounds, alive = self._narrow_blocks()
+        xp, lanes, pick, gather = self.xp, self.lanes, self.picker.pick, self.backend.gather
+        slots, edges = self._surviving_groups()
+        gains, bounds, needed = self._survey(edges)
+        # A block with none of the node's weight repeats the cut before it.
+        occupied = (
+            None
+            if self.question.node is None
+            else xp.any(edges[..., 1:] != edges[..., :-1], axis=0)
+        )
 
-        def survivors(stage: str, kind: Array) -> tuple[Array, Array]:
-            chosen = pick(stage, alive & (kind if slots is None else gather(kind, slots)))
-            return (chosen if slots is None else gather(slots, chosen)), chosen
+        def survivors(stage: str, kind: Array, reach: Array) -> tuple[Array, Array]:
+            alive = (reach >= needed) & (kind if slots is None else gather(kind, slots))
+            chosen = pick(stage, xp.reshape(alive if occupied is None else alive & occupied, (-1,)))
+            return (chosen if slots is None else gather(xp.reshape(slots, (-1,)), chosen)), chosen
 
         if lanes.uniform is not None:
-            uniform, _ = survivors("uniform", lanes.uniform)
+            uniform, _ = survivors("uniform", lanes.uniform, gains[:, 1:])
             for batch in self.picker.batches(uniform, RUN_ROWS * self.ledger.n_channels):
                 yield self._score(self._runs_of_blocks(uniform[batch]))
 
-        listed, chosen = survivors("blocks", lanes.lists_rows)
+        listed, chosen = survivors("blocks", lanes.lists_rows, bounds)
         cells = self.ledger.index.block_rows * self.ledger.n_channels
         for batch in self.picker.batches(listed, cells):
             runs = self._runs_of_rows(listed[batch])
@@ -73,39 +81,39 @@ class NumericSearch:
             found = self._score(runs)
             yield found
             if batch.stop < listed.shape[0]:  # only when picking exactly, so it may read
-                rest = slice(batch.stop, None)
-                if self._settled(found, gather(bounds, chosen[rest]), listed[batch.stop]):
+                waiting = gather(xp.reshape(bounds, (-1,)), chosen[batch.stop :])
+                if self._settled(found, waiting, listed[batch.stop]):
                     return
 
-    def _narrow(self, edges: Array, legal: Array | None = None) -> tuple[Array, Array]:
-        """The bound between each two edges, flattened, and whether a cut there can still win."""
+    def _prefix(self, at: Array | None) -> Array:
+        """The (channels, a, b) totals left of (a, b) slots in their lanes, or of every slot."""
+        gather = self.backend.gather
+        if at is None:
+            running, closed = self.running[:, None, :], self.lanes.closed
+        else:
+            running, closed = gather(self.running, at, axis=1), gather(self.lanes.closed, at)
+        return self.xp.astype(running - closed * self.overall, self.xp.float64)
+
+    def _survey(self, edges: Array, legal: Array | None = None) -> tuple[Array, Array, Array]:
+        """The gain at each edge, the bound between each two, and the gain needed to win."""
         xp, question = self.xp, self.question
         gains, bounds = question.criterion.survey(edges)
-        if legal is not None:
-            gains = xp.where(legal, gains[:, 1:], 0.0)
-        self.best = xp.maximum(self.best, xp.max(gains))
-        # The slack on both limits covers rounding in the bounds.
-        needed = xp.maximum(
-            self.best - 1.5 * question.tolerance, question.floor - 0.5 * question.tolerance
-        )
-        alive = bounds >= needed
-        if question.node is not None and legal is None:
-            # A block with none of the node's weight repeats the cut before it.
-            alive &= xp.any(edges[..., 1:] != edges[..., :-1], axis=0)
-        return xp.reshape(bounds, (-1,)), xp.reshape(alive, (-1,))
+        reached = gains if legal is None else xp.where(legal, gains[:, 1:], 0.0)
+        self.best = xp.maximum(self.best, xp.max(reached))
+        # The slack beyond the tolerance covers rounding in the bounds.
+        slack = 0.5 * question.tolerance
+        return gains, bounds, xp.maximum(self.best - question.tolerance, question.floor) - slack
 
-    def _narrow_blocks(self) -> tuple[Array | None, Array, Array]:
-        """The slots that were bounded (None: all), their bounds, and which survive."""
-        xp, backend, crossing = self.xp, self.backend, self.lanes.crossing
-        if crossing is None:
-            return None, *self._narrow(self.prefix[:, None, :])
-        n_slots = self.lanes.start.shape[0]
-        edges = self.prefix[:, :n_slots:GROUP_SLOTS]
-        _, alive = self._narrow(xp.concat([edges, self.prefix[:, -1:]], axis=1)[:, None, :])
-        groups = self.picker.pick("groups", alive | crossing)
-        edges = xp.minimum(groups[:, None] * GROUP_SLOTS + backend.arange(GROUP_SLOTS + 1), n_slots)
-        slots = xp.reshape(xp.minimum(edges[:, :-1], n_slots - 1), (-1,))
-        return slots, *self._narrow(backend.gather(self.prefix, edges, axis=1))
+    def _surviving_groups(self) -> tuple[Array | None, Array]:
+        """The (groups, size) slots still in play, or None for all, and the totals at their edges."""
+        xp, lanes = self.xp, self.lanes
+        if lanes.group_edges is None:
+            return None, self._prefix(None)
+        _, bounds, needed = self._survey(self._prefix(lanes.group_edges[None, :]))
+        groups = self.picker.pick("groups", (bounds[0, :] >= needed) | lanes.crossing)
+        edges = groups[:, None] * GROUP_SLOTS + self.backend.arange(GROUP_SLOTS + 1)
+        n_slots = lanes.start.shape[0]
+        return xp.minimum(edges[:, :-1], n_slots - 1), self._prefix(xp.minimum(edges, n_slots))
 
     def _runs_of_rows(self, slots: Array) -> Runs | None:
         """The rows of some blocks, as the runs that can still win."""
@@ -123,17 +131,17 @@ class NumericSearch:
         if question.node_of_row is not None:
             wanted = inside & (gather(question.node_of_row, rows) == question.node)
         weights = self.ledger.spread(question.weights, rows, wanted)
-        before = gather(self.prefix, slots, axis=1)[..., None]
+        before = self._prefix(slots[:, None])
 
         if length > _UNNARROWED_RUNS * RUN_ROWS:
             n_channels, n_runs = weights.shape[0], length // RUN_ROWS
-            edges = (
-                before + xp.cumulative_sum(weights, axis=2, include_initial=True)[..., ::RUN_ROWS]
-            )
+            steps = xp.concat([before, backend.group_sums(weights, RUN_ROWS)], axis=2)
+            edges = xp.cumulative_sum(steps, axis=2)
             last = index.values_at(positions[:, RUN_ROWS - 1 :: RUN_ROWS])
             legal = last < index.values_at(positions[:, RUN_ROWS::RUN_ROWS])
-            _, alive = self._narrow(edges, legal)
-            runs = self.picker.pick("runs", alive & xp.reshape(inside[:, ::RUN_ROWS], (-1,)))
+            _, bounds, needed = self._survey(edges, legal)
+            alive = (bounds >= needed) & inside[:, ::RUN_ROWS]
+            runs = self.picker.pick("runs", xp.reshape(alive, (-1,)))
             if runs.shape[0] == 0:
                 return None
             block, run = runs // n_runs, runs % n_runs
@@ -156,8 +164,8 @@ class NumericSearch:
         legal = (window >= first) & gather(lanes.uniform, slots)[:, None]
         window = xp.maximum(window, first)
         positions = gather(lanes.last, window)
-        weights = xp.where(legal, gather(self.totals, window + 1, axis=1), 0.0)
-        before = gather(self.prefix, window[:, :1], axis=1)
+        weights = xp.astype(xp.where(legal, gather(self.totals, window + 1, axis=1), 0), xp.float64)
+        before = self._prefix(window[:, :1])
         return Runs(
             self.ledger.index.values_at(positions), weights, before, legal, positions, slots
         )
@@ -169,8 +177,8 @@ class NumericSearch:
         if lanes.missing_left is not None:
             keys = keys + gather(lanes.missing_left, runs.slots)[:, None]
             # Missing values alone on the left is the first lane's last cut, mirrored.
-            missing = gather(self.prefix, gather(lanes.first_slot, runs.slots), axis=1)
-            legal = legal & xp.any(left != missing[..., None], axis=0)
+            missing = self._prefix(gather(lanes.first_slot, runs.slots)[:, None])
+            legal = legal & xp.any(left != missing, axis=0)
         gains = xp.where(legal, self.question.criterion.gain(left), -1.0)
         return Candidates(
             xp.reshape(gains, (-1,)), xp.reshape(keys, (-1,)), xp.reshape(left, (left.shape[0], -1))

@@ -107,7 +107,7 @@ class Splitter:
             goes_left = np.where(seen, cut.categories, heavier)
             return Split(cut.feature, math.inf, bool(goes_left[-1]), goes_left[:-1])
 
-        above = values[values > cut.low]
+        above = backend.gather(values, xp.nonzero(values > cut.low)[0])
         threshold = midpoint(cut.low, float(xp.min(above))) if above.shape[0] else math.inf
         if xp.any(xp.isnan(values)):
             return Split(cut.feature, threshold, cut.missing_left)

@@ -21,8 +21,8 @@ from .index import Index
 class Totals:
     """The rounded weights of a set of rows."""
 
-    blocks: Array  # (channels, blocks)
-    overall: Array  # (channels,)
+    blocks: Array  # (channels, blocks) int64
+    overall: Array  # (channels,) float64
 
     def __sub__(self, other: "Totals") -> "Totals":
         return Totals(self.blocks - other.blocks, self.overall - other.overall)
@@ -57,12 +57,9 @@ class Ledger:
             numbers[:, 0] if channels.ndim == 1 else numbers, channels.dtype
         )
         if index.zero_blocks is not None:
-            blocks = np.diff(index.first_block, prepend=0)
-            owners = np.repeat(np.arange(len(blocks)), blocks)
-            lines = np.arange(n_channels)[:, None]
-            self._feature_of_total = backend.array(lines * len(blocks) + owners)
-            self._zero_totals = backend.array((lines * index.n_blocks + index.zero_blocks).ravel())
-            self._zero_owners = backend.array(owners[index.zero_blocks])
+            owners = np.searchsorted(index.first_block, index.zero_blocks, "right")
+            self._ends = backend.array(index.first_block[[owners - 1, owners]] - 1)
+            self._zero_blocks = backend.array(index.zero_blocks)
 
     def channels_of(self, rows: Array | None) -> Array:
         """The channels of some rows' weights, as positions."""
@@ -76,33 +73,33 @@ class Ledger:
 
     def count(self, rows: Array | None, amounts: Array) -> Totals:
         """The totals of some rows' whole amounts."""
-        blocks = self.backend.full((self.n_channels, self.index.n_blocks), 0.0)
-        return self.add(blocks, rows, amounts, self.overall(rows, amounts))
+        backend, shape = self.backend, (self.n_channels, self.index.n_blocks)
+        nothing = Totals(backend.full(shape, 0, backend.xp.int64), backend.full(shape[0], 0.0))
+        return self.add(nothing, rows, amounts)
 
-    def add(self, blocks: Array, rows: Array | None, amounts: Array, overall: Array) -> Totals:
-        """Add whole amounts to `blocks` in place. `overall` holds the sums that result."""
+    def add(self, totals: Totals, rows: Array | None, amounts: Array) -> Totals:
+        """`totals` plus some rows' whole amounts. Its blocks are changed in place."""
+        backend, xp, blocks = self.backend, self.backend.xp, totals.blocks
         self._tally(blocks, rows, amounts)
-        if self.index.zero_blocks is not None:
-            self._fill_zero_blocks(blocks, overall)
-        return Totals(blocks, overall)
+        if self.index.zero_blocks is None:
+            first_feature = blocks[:, : int(self.index.first_block[1])]
+            return Totals(blocks, xp.astype(xp.sum(first_feature, axis=1), xp.float64))
 
-    def _fill_zero_blocks(self, blocks: Array, overall: Array) -> None:
-        """A sparse feature's zeros weigh whatever its other blocks do not."""
-        backend, xp = self.backend, self.backend.xp
-        flat = xp.reshape(blocks, (-1,))
-        backend.assign(flat, self._zero_totals, backend.full(self._zero_totals.shape[0], 0.0))
-        size = self.n_channels * len(self.index.first_block)
-        listed = backend.scatter_add(self._feature_of_total, blocks, size)
-        listed = xp.take(xp.reshape(listed, (self.n_channels, -1)), self._zero_owners, axis=1)
-        backend.assign(flat, self._zero_totals, xp.reshape(overall[:, None] - listed, (-1,)))
+        # A sparse feature's zeros weigh whatever its other blocks do not.
+        overall = totals.overall + self.overall(rows, amounts)
+        ends = backend.gather(xp.cumulative_sum(blocks, axis=1), self._ends, axis=1)
+        lacking = xp.astype(overall, xp.int64)[:, None] - (ends[:, 1, :] - ends[:, 0, :])
+        zeros = backend.gather(blocks, self._zero_blocks, axis=1) + lacking
+        for channel in range(self.n_channels):
+            backend.assign(blocks[channel, :], self._zero_blocks, zeros[channel, :])
+        return Totals(blocks, overall)
 
     def spread(self, weights: Array, rows: Array, wanted: Array) -> Array:
         """The (channels, a, b) rounded weights of (a, b) rows; zero where not `wanted`."""
         backend, xp = self.backend, self.backend.xp
-        amounts = xp.round(backend.gather(weights, rows))
-        own = backend.gather(self.channels, rows)
-        if weights.ndim == 1:
-            return xp.where((own == self._numbers) & wanted, amounts, 0.0)
-        own, amounts = xp.permute_dims(own, (2, 0, 1)), xp.permute_dims(amounts, (2, 0, 1))
-        spread = xp.where((own == self._numbers) & wanted, amounts, 0.0)
-        return xp.reshape(spread, (self.n_channels, *rows.shape))
+        amounts, own = xp.round(backend.gather(weights, rows)), backend.gather(self.channels, rows)
+        if weights.ndim == 2:
+            own, amounts = xp.permute_dims(own, (2, 0, 1)), xp.permute_dims(amounts, (2, 0, 1))
+        spread = xp.astype((own == self._numbers) & wanted, xp.float64)
+        spread *= amounts
+        return spread if weights.ndim == 1 else xp.reshape(spread, (self.n_channels, *rows.shape))

@@ -136,7 +136,8 @@ class Grower:
         xp = self.backend.xp
         targets = sample.targets if rows is None else self.backend.gather(sample.targets, rows)
         if sample.drawn is not None:
-            targets = targets[sample.drawn if rows is None else sample.drawn[rows]]
+            drawn = sample.drawn if rows is None else self.backend.gather(sample.drawn, rows)
+            targets = self.backend.gather(targets, xp.nonzero(drawn)[0])
         return float(xp.max(targets) - xp.min(targets))
 
     def _mixed(self, sample: Sample, overall: HostArray) -> bool:
@@ -159,10 +160,12 @@ class Grower:
         if self._node_of_row is not None:
             labels = backend.full(rows.shape[0], small, self._node_of_row.dtype)
             backend.assign(self._node_of_row, rows, labels)
+            labels = self._node_of_row
             if parent.rows is None:
-                rest = backend.xp.nonzero(self._node_of_row == label)[0]
+                rest = backend.xp.nonzero(labels == label)[0]
             else:
-                rest = parent.rows[backend.gather(self._node_of_row, parent.rows) == label]
+                stayed = backend.xp.nonzero(backend.gather(labels, parent.rows) == label)[0]
+                rest = backend.gather(parent.rows, stayed)
 
         count, mass, whole = rows.shape[0], self.splitter.mass(rows), self._branches[0].mass
         sides = [(count, mass, rows), (parent.count - count, parent.mass - mass, rest)]
