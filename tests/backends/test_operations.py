@@ -68,6 +68,8 @@ def test_tally(backend, layout, per_row, n_channels, n_rows):
     first = np.concatenate([[1], 1 + np.cumsum(sizes)])
     codes = rng.integers(sizes[:, None], size=(len(sizes), n_rows)).astype(np.int16)
     groups = rng.integers(n_channels // per_row, size=(n_rows, per_row))
+    if n_channels == 2 * per_row > 2:
+        groups = rng.integers(per_row, size=(n_rows, 1)) == np.arange(per_row)
     channels = (groups * per_row + np.arange(per_row)).astype(np.int8)
     stored = rng.random(codes.shape) < (0.3 if layout == "sparse" else 1)
     feature, row = np.nonzero(stored)

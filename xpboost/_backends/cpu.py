@@ -11,7 +11,7 @@ from typing import Any
 import joblib
 import numpy as np
 
-from .cpu_tally import sparse_tally, tiled_tally
+from .cpu_tally import SparseTally, TiledTally
 from .host import host
 from .portable import Array, Backend, DenseCodes, HostArray, Item, Result, SparseCodes, Tally
 
@@ -121,8 +121,8 @@ class CpuBackend(Backend):
 
     def tally(self, codes: DenseCodes | SparseCodes, channels: Array, n_channels: int) -> Tally:
         if isinstance(codes, SparseCodes):
-            return sparse_tally(codes, channels, n_channels)
-        return tiled_tally(self, codes, channels, n_channels)
+            return SparseTally(codes, channels, n_channels)
+        return TiledTally(self, codes, channels, n_channels)
 
 
 def _packed_sort(values: HostArray, order: HostArray, ordered: HostArray) -> None:

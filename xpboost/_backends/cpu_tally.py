@@ -1,8 +1,8 @@
 """The scatter-add of rows into bins on the CPU, as a sparse matrix times a vector.
 
 SciPy's product releases the GIL and takes under half the time of `bincount` per element. With one
-amount per row, the row's channel is folded into its bin numbers. With several, they are laid out
-as a dense line of channels, which the product adds to a bin in one sweep.
+amount per row, the row's channel is folded into its bin numbers. With several, the product adds a
+row's whole line of amounts to a bin in one sweep.
 """
 
 import copy
@@ -13,15 +13,15 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import sparse
 
-from .portable import Backend, DenseCodes, HostArray, SparseCodes, Tally
+from .portable import Backend, DenseCodes, HostArray, SparseCodes
 
 # A tile's totals stay in a 1 MB cache, and its bin numbers fit 16 bits.
 _TILE_TOTALS = 2**16
 _MOST_TILE_FEATURES = 64
-# Codes per product: enough to hide the 25 us that SciPy spends on setting one up.
+# Codes per product: enough to hide the 15 us that SciPy spends on setting one up.
 _PRODUCT_CODES = 2**19
 # Below this many codes, `bincount` finishes before that set-up would.
-_BINCOUNT_CODES = 20_000
+_BINCOUNT_CODES = 12_000
 # Below this many additions, waking a thread costs more than it saves.
 _THREADED_ADDITIONS = 200_000
 
@@ -35,22 +35,10 @@ class _Tile:
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
-def _dense_lines(
-    amounts: HostArray, channels: HostArray, rows: HostArray | None, n_channels: int
-) -> HostArray:
-    """(rows, amounts) spread over (rows, channels)."""
-    if amounts.shape[1] == n_channels:
-        return amounts.astype(np.int64)
-    lines = np.zeros((len(amounts), n_channels), np.int64)
-    own = channels if rows is None else channels.take(rows, axis=0)
-    lines.ravel()[own + np.arange(0, lines.size, n_channels)[:, None]] = amounts
-    return lines
-
-
-def _tile_features(first: HostArray, n_channels: int) -> list[slice]:
+def _tile_features(first: HostArray, totals_per_bin: int) -> list[slice]:
     spans, start, n_features = [], 0, len(first) - 1
     while start < n_features:
-        fitting = np.searchsorted(first, first[start] + _TILE_TOTALS // n_channels, "right") - 1
+        fitting = np.searchsorted(first, first[start] + _TILE_TOTALS // totals_per_bin, "right") - 1
         width = min(max(int(fitting) - start, 4), _MOST_TILE_FEATURES)
         if start + width < n_features:
             width = 1 << width.bit_length() - 1  # `take` has fast paths for powers of two
@@ -59,86 +47,126 @@ def _tile_features(first: HostArray, n_channels: int) -> list[slice]:
     return spans
 
 
-def tiled_tally(backend: Backend, dense: DenseCodes, channels: HostArray, n_channels: int) -> Tally:
+class _Lines:
+    """Splits rows' several amounts into a dense line and the one that is in a later channel."""
+
+    def __init__(self, channels: HostArray, n_channels: int) -> None:
+        self.width = channels.shape[1]
+        self._later = channels.argmax(axis=1) if n_channels > self.width else None
+
+    def split(
+        self, rows: HostArray | None, amounts: HostArray
+    ) -> tuple[HostArray, tuple[HostArray, HostArray] | None]:
+        """The (rows, width) lines; and which amount of each row left its line, with that amount."""
+        if self._later is None:
+            return amounts, None
+        which = self._later if rows is None else self._later.take(rows)
+        lines = np.array(amounts, order="C")
+        places = which + np.arange(0, lines.size, self.width)
+        moved = lines.take(places).astype(np.int64)
+        lines.put(places, 0)
+        return lines, (which, moved)
+
+
+class TiledTally:
     """The tally of dense codes."""
-    n_features, n_rows = dense.codes.shape
-    folded = channels.ndim == 1
-    first = dense.first
 
-    def make_tile(features: slice) -> _Tile:
-        start, stop = int(first[features.start]), int(first[features.stop])
-        n_cells = (stop - start) * (n_channels if folded else 1)
-        dtype = np.uint16 if n_cells <= 2**16 else np.int32
-        cells = dense.codes[features].astype(dtype)
-        cells += (first[features, None] - start).astype(dtype)
-        if folded:
-            cells += (channels.astype(np.int64) * (stop - start)).astype(dtype)
-        return _Tile(np.ascontiguousarray(cells.T), slice(start, stop))
+    def __init__(
+        self, backend: Backend, dense: DenseCodes, channels: HostArray, n_channels: int
+    ) -> None:
+        self._backend = backend
+        self._n_features, n_rows = dense.codes.shape
+        self._lines = _Lines(channels, n_channels) if channels.ndim == 2 else None
+        folded = 1 if self._lines else n_channels
 
-    tiles = backend.map(make_tile, _tile_features(first, n_channels))
-    widest = max(tile.cells.shape[1] for tile in tiles)
-    step = min(_PRODUCT_CODES // widest, n_rows)
-    ones = np.ones(step * widest, np.int64)
-    row_starts = {
-        width: np.arange(step + 1, dtype=np.int32) * width
-        for width in {tile.cells.shape[1] for tile in tiles}
-    }
+        def make_tile(features: slice) -> _Tile:
+            start, stop = int(dense.first[features.start]), int(dense.first[features.stop])
+            dtype = np.uint16 if (stop - start) * folded <= 2**16 else np.int32
+            cells = dense.codes[features].astype(dtype)
+            cells += (dense.first[features, None] - start).astype(dtype)
+            if not self._lines:
+                cells += channels.astype(dtype) * dtype(stop - start)
+            return _Tile(np.ascontiguousarray(cells.T), slice(start, stop))
 
-    # Tiles often have the same shape, and copying a matrix is quicker than making one.
-    blank = functools.lru_cache(16)(lambda size, count: sparse.csc_array((size, count)))
+        per_bin = self._lines.width if self._lines else n_channels
+        self._tiles = backend.map(make_tile, _tile_features(dense.first, per_bin))
+        widths = {tile.cells.shape[1] for tile in self._tiles}
+        self._step = min(_PRODUCT_CODES // max(widths), n_rows)
+        self._row_starts = {w: np.arange(self._step + 1, dtype=np.int32) * w for w in widths}
+        self._ones = functools.cache(functools.partial(np.ones, self._step * max(widths)))
+        # Tiles often have the same shape, and copying a matrix is quicker than making one.
+        self._blank = functools.lru_cache(16)(sparse.csc_array)
 
-    def product(cells: HostArray, amounts: HostArray, size: int) -> HostArray:
-        count, width = cells.shape
-        matrix = copy.copy(blank(size, count))
-        matrix.data, matrix.indptr = ones[: cells.size], row_starts[width][: count + 1]
-        matrix.indices = cells.ravel().astype(np.int32, copy=False)
-        return matrix @ amounts
-
-    def add(totals: HostArray, rows: HostArray | None, amounts: HostArray) -> None:
-        if folded and rows is not None and len(rows) * n_features < _BINCOUNT_CODES:
-            for tile in tiles:
+    def __call__(self, totals: HostArray, rows: HostArray | None, amounts: HostArray) -> None:
+        additions = amounts.size * self._n_features
+        if not self._lines and rows is not None and additions < _BINCOUNT_CODES:
+            for tile in self._tiles:
                 cells, target = tile.cells.take(rows, axis=0), totals[:, tile.bins]
                 sums = np.bincount(cells.ravel(), amounts.repeat(cells.shape[1]), target.size)
                 target += sums.astype(np.int64).reshape(target.shape)
             return
-        lines = (
-            amounts.astype(np.int64)
-            if folded
-            else _dense_lines(amounts, channels, rows, n_channels)
-        )
+        lines, later = self._lines.split(rows, amounts) if self._lines else (amounts, None)
+        if lines.size <= 2 * len(lines):  # then a product for each beats one for the line
+            lines = lines.astype(np.int64, order="F")
 
-        def add_part(job: tuple[_Tile, slice]) -> None:
+        def add(job: tuple[_Tile, slice]) -> None:
             tile, part = job
             cells = tile.cells[part] if rows is None else tile.cells.take(rows[part], axis=0)
-            target = totals[:, tile.bins]
-            sums = product(cells, lines[part], target.size if folded else target.shape[1])
+            cells, target = cells.astype(np.int32, copy=False), totals[:, tile.bins]
+            size = target.shape[1]
+            if lines.ndim == 1:
+                sums = [self._product(cells, lines[part], target.size).reshape(-1, size)]
+            elif lines.dtype == np.int64:
+                sums = [self._product(cells, line, size)[None] for line in lines[part].T]
+            else:
+                sums = [self._product(cells, lines[part], size).astype(np.int64).T]
+            if later is not None:
+                cells = cells + (later[0][part, None] * size).astype(np.int32)
+                sums += [self._product(cells, later[1][part], target.size // 2).reshape(-1, size)]
             with tile.lock:
-                target += sums.reshape(target.shape) if folded else sums.T
+                for some in sums:
+                    target[: len(some)] += some
+                    target = target[len(some) :]
 
-        parts = [slice(start, start + step) for start in range(0, len(lines), step)]
-        jobs = [(tile, part) for part in parts for tile in tiles]
-        if lines.size * n_features < _THREADED_ADDITIONS:
+        parts = [slice(start, start + self._step) for start in range(0, len(lines), self._step)]
+        jobs = [(tile, part) for part in parts for tile in self._tiles]
+        if additions < _THREADED_ADDITIONS:
             for job in jobs:
-                add_part(job)
+                add(job)
         else:
-            backend.map(add_part, jobs)
+            self._backend.map(add, jobs)
 
-    return add
+    def _product(self, cells: HostArray, amounts: HostArray, size: int) -> HostArray:
+        """The (size, ...) sums of each row's amounts over its (rows, features) int32 cells."""
+        count, width = cells.shape
+        matrix = copy.copy(self._blank((size, count)))
+        matrix.data, matrix.indices = self._ones(amounts.dtype)[: cells.size], cells.ravel()
+        matrix.indptr = self._row_starts[width][: count + 1]
+        return matrix @ amounts
 
 
-def sparse_tally(codes: SparseCodes, channels: HostArray, n_channels: int) -> Tally:
+class SparseTally:
     """The tally of sparse codes. Its time follows the stored entries of the rows."""
-    folded = channels.ndim == 1
-    n_bins = int(codes.bins.max(initial=0)) + 1
-    cells = codes.bins + channels[codes.rows].astype(np.int64) * n_bins if folded else codes.bins
-    shape = (len(channels), n_bins * (n_channels if folded else 1))
-    matrix = sparse.csr_array((np.ones(len(cells), np.int64), (codes.rows, cells)), shape=shape)
 
-    def add(totals: HostArray, rows: HostArray | None, amounts: HostArray) -> None:
-        chosen = (matrix if rows is None else matrix[rows]).T
-        if folded:
-            totals[:, :n_bins] += (chosen @ amounts.astype(np.int64)).reshape(n_channels, n_bins)
-        else:
-            totals[:, :n_bins] += (chosen @ _dense_lines(amounts, channels, rows, n_channels)).T
+    def __init__(self, codes: SparseCodes, channels: HostArray, n_channels: int) -> None:
+        self._lines = _Lines(channels, n_channels) if channels.ndim == 2 else None
+        self._size = size = int(codes.bins.max(initial=0)) + 1
+        cells = codes.bins
+        if not self._lines:
+            cells, size = cells + channels[codes.rows].astype(np.int64) * size, size * n_channels
+        ones = np.ones(len(cells), np.int64)
+        self._matrix = sparse.csr_array((ones, (codes.rows, cells)), (len(channels), size))
 
-    return add
+    def __call__(self, totals: HostArray, rows: HostArray | None, amounts: HostArray) -> None:
+        chosen = (self._matrix if rows is None else self._matrix[rows]).T
+        target = totals[:, : self._size]
+        if not self._lines:
+            target += (chosen @ amounts.astype(np.int64)).reshape(target.shape)
+            return
+        lines, later = self._lines.split(rows, amounts)
+        target[: self._lines.width] += (chosen @ lines.astype(np.int64)).T
+        if later is not None:
+            cells = chosen.indices + np.repeat(later[0] * self._size, np.diff(chosen.indptr))
+            shape = (target.size // 2, chosen.shape[1])
+            moved = sparse.csc_array((chosen.data, cells, chosen.indptr), shape) @ later[1]
+            target[self._lines.width :] += moved.reshape(-1, self._size)

@@ -40,6 +40,8 @@ Tally: TypeAlias = Callable[[Array, Array | None, Array], None]
 
 `totals` is (channels, bins) int64. `rows` is increasing, or None for all rows. `amounts` holds whole
 numbers and has the shape of `channels[rows]`, which names the line of `totals` for each amount.
+A row with D amounts has the j-th in channel j; but if there are 2 D channels, one of them is in
+channel j + D.
 """
 
 
@@ -111,7 +113,9 @@ class Backend:
 
     def chunks(self, rows: int, cells_per_row: int = 1) -> list[slice]:
         """Slices that cover `rows` with about `chunk_cells` elements each."""
-        step = max(1, self.chunk_cells // max(1, cells_per_row))
+        step = self.chunk_cells // (cells_per_row or 1) or 1
+        if rows <= step:
+            return [slice(0, rows)] if rows else []
         return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
 
     def gather(self, array: Array, positions: Array, axis: int = 0) -> Array:

@@ -15,12 +15,16 @@ DRAWS = 10
 def draws(backend: Backend, masses: Array, seed: int, number: int) -> Iterator[Array]:
     """For round `number`, how often each row is among n drawn by whole-number `masses`."""
     xp = backend.xp
-    running = xp.cumulative_sum(masses, include_initial=True)
-    whole = float(running[-1])
+    running = xp.cumulative_sum(xp.astype(masses, xp.int64), include_initial=True)
+    whole = int(running[-1])
     for attempt in range(DRAWS):
-        points = np.random.default_rng([seed, number, attempt]).random(masses.shape[0])
-        points = xp.sort(backend.array(points), stable=False) * whole
-        yield xp.astype(xp.diff(xp.searchsorted(points, running)), xp.float64)
+        points = np.random.default_rng([seed, number, attempt]).integers(
+            whole, size=masses.shape[0]
+        )
+        # Sort the rows' ends (even) together with the points (odd), and count the points between
+        # ends. That takes a third of the time of a binary search for each.
+        merged = xp.sort(xp.concat([2 * running, 2 * backend.array(points) + 1]), stable=False)
+        yield xp.astype(xp.diff(xp.nonzero(merged & 1 == 0)[0]) - 1, xp.float64)
 
 
 def drawn_sample(

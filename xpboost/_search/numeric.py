@@ -46,7 +46,7 @@ class NumericSearch:
         if lanes.blocks is not None:
             self.totals = self.backend.gather(self.totals, lanes.blocks, axis=1)
         self.running = xp.cumulative_sum(self.totals, axis=1)
-        self.overall = xp.astype(question.criterion.overall, xp.int64)
+        self.minus_overall = -xp.astype(question.criterion.overall, xp.int64)
         self.best = question.floor
         """The best gain seen at any legal edge so far."""
 
@@ -92,7 +92,9 @@ class NumericSearch:
             running, closed = self.running[:, None, :], self.lanes.closed
         else:
             running, closed = gather(self.running, at, axis=1), gather(self.lanes.closed, at)
-        return self.xp.astype(running - closed * self.overall, self.xp.float64)
+        prefix = closed * self.minus_overall
+        prefix += running
+        return self.xp.astype(prefix, self.xp.float64)
 
     def _survey(self, edges: Array, legal: Array | None = None) -> tuple[Array, Array, Array]:
         """The gain at each edge, the bound between each two, and the gain needed to win."""
@@ -111,9 +113,10 @@ class NumericSearch:
             return None, self._prefix(None)
         _, bounds, needed = self._survey(self._prefix(lanes.group_edges[None, :]))
         groups = self.picker.pick("groups", (bounds[0, :] >= needed) | lanes.crossing)
-        edges = groups[:, None] * GROUP_SLOTS + self.backend.arange(GROUP_SLOTS + 1)
+        # Groups run along memory, so that elementwise loops are long ones.
+        edges = groups * GROUP_SLOTS + self.backend.arange(GROUP_SLOTS + 1)[:, None]
         n_slots = lanes.start.shape[0]
-        return xp.minimum(edges[:, :-1], n_slots - 1), self._prefix(xp.minimum(edges, n_slots))
+        return xp.minimum(edges[:-1, :], n_slots - 1).T, self._prefix(xp.minimum(edges, n_slots)).mT
 
     def _runs_of_rows(self, slots: Array) -> Runs | None:
         """The rows of some blocks, as the runs that can still win."""

@@ -48,7 +48,7 @@ class Ledger:
         self.index = index
         self.backend = backend = index.backend
         self.channels = channels
-        """The channel of each weight. A row's j-th of D weights is in a channel j + D i."""
+        """The channel of each weight: (rows,) or (rows, weights per row)."""
         self.n_channels = n_channels
         self._tally = backend.tally(codes, channels, n_channels)
         per_row = 1 if channels.ndim == 1 else channels.shape[1]
