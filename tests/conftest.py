@@ -4,6 +4,7 @@ Tests that take the `on` fixture run on the chosen backend. The others need no p
 they run only with NumPy.
 """
 
+import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,8 @@ import pytest
 
 from xpboost._backends import backend_of, to_host
 from xpboost._search import index, lanes
+
+os.environ.setdefault("MPLBACKEND", "Agg")
 
 
 def pytest_addoption(parser):

@@ -1,9 +1,12 @@
 """Each backend's operations against plain NumPy, and so against the standard-only ones."""
 
+import gc
 import multiprocessing
 import subprocess
 import sys
 import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import array_api_compat.numpy
 import numpy as np
@@ -13,7 +16,7 @@ from numpy.testing import assert_array_equal
 from xpboost import AdaBoostClassifier
 from xpboost._backends import Backend, CpuBackend, DenseCodes, SparseCodes
 
-from ..problems import problem
+from ..problems import problem, rounds_of
 
 
 @pytest.fixture(params=["native", "portable"])
@@ -98,6 +101,47 @@ def test_transposed(backend, order):
     matrix = np.asarray(np.random.default_rng(0).random((5000, 6)), order=order)
     lines = backend.transposed(backend.array(matrix), backend.array([1, 2, 5]))
     assert_array_equal(backend.host(lines), matrix[:, [1, 2, 5]].T)
+
+
+def test_repeat_and_group_sums(backend):
+    repeated = backend.repeat(np.arange(4.0), np.array([2, 0, 3, 1]))
+    assert backend.host(repeated).tolist() == [0, 0, 2, 2, 2, 3]
+    assert backend.host(backend.group_sums(repeated[None, :], 3)).tolist() == [[2, 7]]
+
+
+def test_an_array_library_that_cannot_work_is_refused():
+    strict = pytest.importorskip("array_api_strict")
+    X = strict.ones((2, 2), dtype=strict.float32, device=strict.Device("no_float64"))
+    with pytest.raises(TypeError, match="needs float64"):
+        AdaBoostClassifier().fit(X, [0, 1])
+
+
+@pytest.mark.parametrize(
+    "parameters", [{}, {"max_depth": 2, "warm_start": True, "early_stopping": True}]
+)
+def test_a_fit_frees_its_arrays_without_the_garbage_collector(monkeypatch, parameters):
+    monkeypatch.setattr(CpuBackend, "replays", True)
+    X, y = problem(0, 50_000)
+    model = AdaBoostClassifier(3, **parameters).fit(X, y)
+    gc.disable()
+    tracemalloc.start()
+    try:
+        model.set_params(n_estimators=5).fit(X, y)
+        held = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert held < X.nbytes / 20
+
+
+def test_fits_in_two_threads(on):
+    problems = [tuple(map(on, problem(seed, 500))) for seed in range(4)]
+
+    def fit(arguments):
+        return rounds_of(AdaBoostClassifier(10).fit(*arguments))
+
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(fit, problems)) == list(map(fit, problems))
 
 
 def test_map_keeps_order_passes_errors_on_and_leaves_no_thread():

@@ -101,7 +101,11 @@ def test_every_spelling_of_a_gap():
     X, y = problem(0, 300, "gaps")
     expected = AdaBoostClassifier(10).fit(X, y)
     forms = [np.where(np.isnan(X), gap, X.astype(object)) for gap in (None, pd.NA, pd.NaT)]
-    forms += [forms[0].tolist(), np.ma.array(np.nan_to_num(X), mask=np.isnan(X)), -(-X)]
+    forms += [
+        forms[0].tolist(),
+        np.ma.array(np.nan_to_num(X), mask=np.isnan(X)),
+        np.where(np.isnan(X), -np.nan, X),
+    ]
     for form in forms:
         assert rounds_of(AdaBoostClassifier(10).fit(form, y)) == rounds_of(expected)
         assert_array_equal(expected.decision_function(form), expected.decision_function(X))

@@ -120,7 +120,8 @@ def test_rounds_print_well_and_are_read_only():
     assert (type(constant), constant.vote, type(stump)) == (ConstantVote, "b", Stump)
     assert repr(constant) == "ConstantVote('b', alpha=0.693147, error=0.200000)"
     assert repr(stump) == (
-        "Stump('b' if x0 <= 2.5 else 'a', polarity=-1, alpha=0.549306, error=0.250000, missing=right)"
+        "Stump('b' if x0 <= 2.5 else 'a', polarity=-1, alpha=0.549306, error=0.250000,"
+        " missing=right)"
     )
     for name in ("threshold", "alpha"):
         with pytest.raises(AttributeError):

@@ -11,6 +11,7 @@ import numpy as np
 from .cpu import CpuBackend
 from .host import host
 from .portable import Array, Backend, DenseCodes, HostArray, SparseCodes, Tally
+from .torch import TorchBackend
 
 __all__ = [
     "Array",
@@ -35,14 +36,24 @@ def is_device_array(values: object) -> bool:
 def backend_of(values: Any, n_jobs: int | None = None, device: str | None = None) -> Backend:
     """The backend where `values` live. Host values go to the GPU that `device` names, if any."""
     if not is_device_array(values):
-        return CpuBackend(n_jobs) if device in (None, "cpu") else _cuda_backend(device)
+        if device is None or device == "cpu":
+            return CpuBackend(n_jobs)
+        return _cuda_backend(None if device == "cuda" else int(device.removeprefix("cuda:")))
     if compat.is_cupy_array(values):
-        return _cuda_backend(f"cuda:{values.device.id}")
-    backend = Backend(compat.array_namespace(values), compat.device(values))
-    if compat.is_lazy_array(values) or not compat.is_writeable_array(backend.arange(1)):
+        return _cuda_backend(values.device.id)
+    kind = TorchBackend if compat.is_torch_array(values) else Backend
+    backend = kind(compat.array_namespace(values), compat.device(values))
+    try:
+        probe = backend.full(1, 0.0)
+        probe[0] = 1.0
+        works = probe.dtype == backend.xp.float64 and not compat.is_lazy_array(values)
+    except (TypeError, ValueError, RuntimeError):
+        works = False
+    if not works:
         raise TypeError(
-            f"xpboost cannot work on {type(values).__module__} arrays: it needs an array library"
-            " that computes at once and writes in place. Convert the data to NumPy or CuPy."
+            f"xpboost cannot work on {type(values).__module__} arrays on {backend.device}: it needs"
+            " float64, and arrays that are computed at once and written in place. Convert the data"
+            " to NumPy or CuPy."
         )
     return backend
 
@@ -52,5 +63,12 @@ def to_host(values: Any) -> Any:
     return backend_of(values).host(values) if is_device_array(values) else values
 
 
-def _cuda_backend(device: str | None) -> Backend:
-    raise NotImplementedError
+def _cuda_backend(number: int | None) -> Backend:
+    try:
+        from .cuda import CudaBackend
+    except ImportError as error:
+        raise ImportError(
+            f"device='cuda' needs CuPy, which did not import ({error}). Install xpboost with the"
+            " cuda12 or cuda13 extra, to match your CUDA version."
+        ) from error
+    return CudaBackend(number)

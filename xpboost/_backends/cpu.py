@@ -89,6 +89,9 @@ class CpuBackend(Backend):
     def gather(self, array: Array, positions: Array, axis: int = 0) -> Array:
         return array.take(positions, axis)
 
+    def repeat(self, values: HostArray, counts: HostArray) -> Array:
+        return values.repeat(counts)
+
     def group_sums(self, values: Array, length: int) -> Array:
         return np.einsum("...i->...", values.reshape(*values.shape[:-1], -1, length))
 

@@ -9,6 +9,7 @@ import copy
 import functools
 import threading
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -81,7 +82,7 @@ class TiledTally:
 
         def make_tile(features: slice) -> _Tile:
             start, stop = int(dense.first[features.start]), int(dense.first[features.stop])
-            dtype = np.uint16 if (stop - start) * folded <= 2**16 else np.int32
+            dtype: Any = np.uint16 if (stop - start) * folded <= 2**16 else np.int32
             cells = dense.codes[features].astype(dtype)
             cells += (dense.first[features, None] - start).astype(dtype)
             if not self._lines:

@@ -4,6 +4,7 @@
 native ones, and the tests hold them to the same results.
 """
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias, TypeVar
@@ -39,7 +40,7 @@ Tally: TypeAlias = Callable[[Array, Array | None, Array], None]
 """`tally(totals, rows, amounts)` adds each row's amounts to every bin of that row, in place.
 
 `totals` is (channels, bins) int64. `rows` is increasing, or None for all rows. `amounts` holds whole
-numbers and has the shape of `channels[rows]`, which names the line of `totals` for each amount.
+numbers and has the shape of `channels[rows]`, which names each amount's line of `totals`.
 A row with D amounts has the j-th in channel j; but if there are 2 D channels, one of them is in
 channel j + D.
 """
@@ -68,6 +69,9 @@ class Backend:
         """Equal for backends that can share arrays."""
         return self.xp.__name__, str(self.device)
 
+    def wait(self) -> None:
+        """Finish the work under way, so that other threads can use its results."""
+
     def release(self) -> None:
         """Give back memory that the library keeps for reuse."""
 
@@ -85,10 +89,20 @@ class Backend:
 
     def read(self, *arrays: Array) -> Sequence[HostArray]:
         """Several small arrays on the host, in one transfer. They may come back as float64."""
+        return self.unpack(self.pack(*arrays), [tuple(array.shape) for array in arrays])
+
+    def pack(self, *arrays: Array) -> Array:
+        """Several arrays as one flat float64 array."""
         xp = self.xp
-        flat = [xp.astype(xp.reshape(array, (-1,)), xp.float64) for array in arrays]
-        parts = np.split(self.host(xp.concat(flat)), np.cumsum([a.shape[0] for a in flat])[:-1])
-        return [part.reshape(array.shape) for part, array in zip(parts, arrays, strict=True)]
+        return xp.concat([xp.astype(xp.reshape(a, (-1,)), xp.float64, copy=False) for a in arrays])
+
+    def unpack(self, packed: Array, shapes: Sequence[tuple[int, ...]]) -> list[HostArray]:
+        """Packed arrays of these shapes, on the host."""
+        flat, parts = self.host(packed), []
+        for shape in shapes:
+            parts.append(flat[: math.prod(shape)].reshape(shape))
+            flat = flat[math.prod(shape) :]
+        return parts
 
     def arange(self, stop: int) -> Array:
         return self.xp.arange(stop, dtype=self.xp.int64, device=self.device)
@@ -104,10 +118,10 @@ class Backend:
         """`function` of each item, in order, on several threads where that helps."""
         return [function(item) for item in items]
 
-    def record(self, function: Callable[..., Result]) -> Callable[..., Result]:
+    def record(self, function: Callable[..., Array]) -> Callable[..., Array]:
         """`function`, for many calls with arrays of the same shapes.
 
-        It must read nothing on the host. Its results are valid until the next call.
+        It must read nothing on the host. Its result is valid until the next call.
         """
         return function
 
@@ -123,6 +137,12 @@ class Backend:
         taken = self.xp.take(array, self.xp.reshape(positions, (-1,)), axis=axis)
         shape = (*array.shape[:axis], *positions.shape, *array.shape[axis + 1 :])
         return self.xp.reshape(taken, shape)
+
+    def repeat(self, values: HostArray, counts: HostArray) -> Array:
+        """Each host value so many times, on the device. Not every CuPy takes an array of counts."""
+        ends = self.array(np.cumsum(counts))
+        places = self.xp.searchsorted(ends, self.arange(int(counts.sum())), side="right")
+        return self.gather(self.array(values), places)
 
     def group_sums(self, values: Array, length: int) -> Array:
         """The sum of every `length` neighbours along the last axis."""
@@ -171,7 +191,7 @@ class Backend:
         return order, xp.take_along_axis(values, order, axis=1)
 
     def weigh(self, weights: Array, matrices: Array) -> Array:
-        """(channels, stack, n) weights times (stack, m, n) boolean matrices: (channels, stack, m)."""
+        """(channels, k, n) weights times (k, m, n) boolean matrices: (channels, k, m)."""
         xp = self.xp
         return xp.sum(xp.where(matrices, weights[:, :, None, :], 0.0), axis=-1)
 

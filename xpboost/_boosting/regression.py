@@ -13,8 +13,8 @@ from .._backends import Array, Backend, host
 from .._inputs.dataset import Dataset
 from .._model.ensemble import Ensemble, Learner
 from .._model.forest import leaf_of_row
-from .._model.tables import Table
 from .._model.model import StopReason
+from .._model.tables import Table
 from .._search.criteria import TIE
 from .._search.totals import Ledger, Sample
 from .._search.tree import Tree
@@ -63,7 +63,7 @@ def reweighted(xp: Any, weights: Array, row_losses: Array, learner: Learner) -> 
 def final_weights(ensemble: Ensemble, loss: str, table: Table, data: Dataset) -> Array:
     """The weights of a table's rows after all the rounds, summing to 1."""
     backend, xp, n_rows = table.backend, table.backend.xp, table.n_rows
-    table = table if data.rows is None else table.select(data.rows)
+    table = data.rows_of(table)
     weights = backend.full(table.n_rows, 1.0) if data.start is None else data.start
     for learner in ensemble.learners:
         predictions = backend.gather(
@@ -146,7 +146,7 @@ class RegressionBooster:
         """Multiply each weight by beta to the power of 1 - loss."""
         xp = self.backend.xp
         weighed, row_losses = self._weighed or (None, None)
-        if weighed is not tree:
+        if weighed is not tree or row_losses is None:
             row_losses = self._losses(tree.leaf_of_row(self.backend), learner.values)
         if learner.error == 0 and not xp.any(row_losses > 0):
             return "perfect_learner"

@@ -1,7 +1,8 @@
 """Following the rounds: early stopping, the progress bar, and a regressor's best round."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -129,12 +130,29 @@ class EarlyStopping:
 
 
 class Progress:
-    """Moves a tqdm bar."""
+    """Moves a tqdm bar, if there is one."""
 
     def __init__(self, bar: Any) -> None:
         self._bar = bar
 
     def see(self, tree: Tree, learner: Learner) -> None:
-        """Show one more round and its learner's error."""
-        self._bar.set_postfix_str(f"error={learner.error:.4f}", refresh=False)
-        self._bar.update()
+        """Show one more round."""
+        self.show(learner.error)
+
+    def show(self, error: float) -> None:
+        """Show one more round, whose learner has this error."""
+        if self._bar is not None:
+            self._bar.set_postfix_str(f"error={error:.4f}", refresh=False)
+            self._bar.update()
+
+
+@contextmanager
+def progress(n_rounds: int, shown: bool) -> Iterator[Progress]:
+    """The progress of one fit."""
+    if not shown:
+        yield Progress(None)
+        return
+    from tqdm.auto import tqdm  # slow to import, and rarely wanted
+
+    with tqdm(total=n_rounds, desc="Boosting", unit="round") as bar:
+        yield Progress(bar)

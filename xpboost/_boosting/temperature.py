@@ -46,6 +46,7 @@ def fit_temperature(data: Dataset, logits: Array, softmax: bool) -> float:
         return 1.0
     for lower in np.log([0.8, 0.3, 0.03, 1e-3, _LEAST]).tolist():
         if slope(lower) < 0:
-            return math.exp(brentq(slope, lower, upper, xtol=1e-11))
+            # `brentq` keeps its function in a reference cycle, which must not hold the scores.
+            return math.exp(brentq(lambda at, f: f(at), lower, upper, (slope,), xtol=1e-11))
         upper = lower
     return _LEAST

@@ -1,7 +1,6 @@
 """One fit: put together the index, the booster and the watchers, and run the loop."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from .._backends import Array, HostArray
 from .._inputs.dataset import Dataset
+from .._inputs.request import Settings
 from .._model.ensemble import Ensemble, Learner
 from .._model.forest import leaf_of_row
 from .._model.model import Model, Schema, StopReason
@@ -24,25 +24,8 @@ from .classification import ClassBooster, class_channels
 from .loop import Booster, Watcher, boost
 from .regression import RegressionBooster, regression_channels
 from .rules import RULES
-from .stopping import EarlyStopping, Progress, best_checkpoint, checkpoints
+from .stopping import EarlyStopping, best_checkpoint, checkpoints, progress
 from .temperature import fit_temperature
-
-
-@dataclass(frozen=True)
-class Settings:
-    """An estimator's parameters, checked."""
-
-    algorithm: str  # a key of `RULES`, or "r2"
-    n_rounds: int
-    max_depth: int
-    learning_rate: float
-    resample: bool
-    patience: int
-    verbose: bool
-    seed: int
-    criterion: str = "auto"
-    loss: str = "linear"
-    keep_best: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,7 +36,7 @@ class Task:
     schema: Schema
     training: Dataset
     validation: Dataset | None
-    earlier: Ensemble | None  # to continue
+    earlier: Model | None  # to continue
 
 
 @dataclass(frozen=True)
@@ -67,10 +50,10 @@ class Rounds:
 
 def fit_model(task: Task, table: Table, validation: Table | None) -> Model:
     """Fit to tables that this process holds."""
-    table = table.for_training()
     features = range(len(task.schema.kinds))
     leaves_of = None if validation is None else partial(leaf_of_row, validation)
-    rounds = run_rounds(task, table, features, Splitter, leaves_of)
+    with progress(task.settings.n_rounds, task.settings.verbose) as bar:
+        rounds = run_rounds(task, table, features, Splitter, leaves_of, [bar])
     return finish(task, rounds, lambda score: score(table))
 
 
@@ -80,6 +63,7 @@ def run_rounds(
     features: range,
     make_splitter: Callable[[Ledger, Array | None], Splitter],
     validation_leaves: Callable[[Learner], Array] | None,
+    watchers: list[Watcher],
 ) -> Rounds:
     """Boost. `table` holds the schema's `features`, and the splitter answers for any others."""
     settings, data = task.settings, task.training
@@ -88,7 +72,6 @@ def run_rounds(
 
     ledger, booster = _booster(task, table, features)
     grower = Grower(make_splitter(ledger, data.masses()), _criterion(task), settings.max_depth)
-    watchers: list[Watcher] = []
     stopping = None
     if task.validation is not None and validation_leaves is not None:
         stopping = EarlyStopping(
@@ -99,15 +82,9 @@ def run_rounds(
             settings.patience,
             validation_leaves,
         )
-        watchers.append(stopping)
-    with ExitStack() as stack:
-        if settings.verbose:
-            from tqdm.auto import tqdm  # slow to import, and rarely wanted
-
-            bar = tqdm(total=settings.n_rounds, desc="Boosting", unit="round")
-            watchers.append(Progress(stack.enter_context(bar)))
-        stored = task.earlier.learners if task.earlier else []
-        learners, reason = boost(booster, grower, settings.n_rounds, stored, watchers)
+        watchers = [*watchers, stopping]
+    stored = task.earlier.ensemble.learners if task.earlier else []
+    learners, reason = boost(booster, grower, settings.n_rounds, stored, watchers)
 
     if stopping is None:
         return Rounds(Ensemble(learners, booster.base), reason)
@@ -161,7 +138,7 @@ def _booster(task: Task, table: Table, features: range) -> tuple[Ledger, Booster
         )
     rule = RULES[settings.algorithm](len(data.classes), settings.learning_rate, data.n_observations)
     ledger = ledger_of(class_channels(backend, data.targets, rule), rule.n_channels)
-    base = task.earlier.base if task.earlier else None
+    base = task.earlier.ensemble.base if task.earlier else None
     return ledger, ClassBooster(ledger, rule, data.start, seed, base)
 
 

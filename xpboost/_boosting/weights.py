@@ -36,6 +36,8 @@ class ClassWeights:
             self.values *= start if self.values.ndim == 1 else start[:, None]
         self._per_row = math.prod(self.values.shape[1:])
         self.scale = host.ones(ledger.n_channels)
+        self.overall: Array
+        """The (channels,) totals of the rounded weights."""
         self._blocks: Array | None = None
         self._normalise(self._rescale(self.scale * ledger.index.n_rows))
 
@@ -47,8 +49,7 @@ class ClassWeights:
 
     def shares(self) -> Array:
         """Each weight as a whole number of parts, of which there are about `FULL` in all."""
-        scale = self.backend.array(self.scale * FULL)
-        return self.backend.xp.round(self.values * self.backend.gather(scale, self.ledger.channels))
+        return self.backend.xp.round(self.values * self._of_each(self.scale * FULL))
 
     def leaf_totals(self, tree: Tree, count: bool = False) -> HostArray:
         """The (leaves, channels) totals of a tree; with `count`, as if every weight were 1."""
@@ -126,7 +127,7 @@ class ClassWeights:
         backend, xp = self.backend, self.backend.xp
         while True:
             factors = host.asarray([math.ldexp(FULL, -math.frexp(c)[1]) for c in ceiling.tolist()])
-            self.values *= backend.gather(backend.array(factors), self.ledger.channels)
+            self.values *= self._of_each(factors)
             self.scale = self.scale / factors
             self.overall = self.ledger.overall(None, xp.round(self.values))
             totals = backend.host(self.overall)
@@ -135,6 +136,10 @@ class ClassWeights:
                 self._blocks = None
                 return totals
             ceiling = totals + self.ledger.index.n_rows
+
+    def _of_each(self, by_channel: HostArray) -> Array:
+        """A number for each weight, from one for each channel."""
+        return self.backend.gather(self.backend.array(by_channel), self.ledger.channels_of(None))
 
     def _normalise(self, totals: HostArray) -> None:
         whole = math.fsum((self.scale * totals).tolist())

@@ -11,8 +11,8 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
 from .._backends import Array, Backend, HostArray, backend_of
-from .._boosting.training import Settings
 from .._inputs.encoding import encode
+from .._inputs.request import Arguments, Request, Settings
 from .._inputs.sources import is_dask, read_source
 from .._model import files
 from .._model.document import from_document, to_document
@@ -22,7 +22,7 @@ from .._model.forest import leaf_of_row
 from .._model.model import Model
 from .._model.tables import Table
 from .._model.views import ConstantVote, Stump, Tree, views
-from .fitting import Arguments, Request, fit_here
+from .fitting import fit_here
 from .parameters import check_parameters, draw_seed, to_plain
 
 
@@ -83,7 +83,6 @@ class BaseAdaBoost(BaseEstimator):
         else:
             with backend_of(X, self.n_jobs, parameters["device"]) as backend:
                 model = fit_here(request, backend)
-                backend.release()
         self._review(model)
         self._model = model
         return self
@@ -173,7 +172,7 @@ class BaseAdaBoost(BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Parameters that are newer than the pickle get their defaults.
         public = next(kind for kind in type(self).__mro__ if kind.__module__ == "xpboost")
-        vars(self).update(vars(public()) | state)
+        self.__dict__.update(vars(public()) | state)
         if "_model" in state:
             self._model = from_document(state["_model"])
 

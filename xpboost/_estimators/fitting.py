@@ -1,151 +1,57 @@
-"""From the arguments of `fit` to a task and its tables."""
+"""A fit to data that this process holds."""
 
-from dataclasses import dataclass, replace
-from typing import Any
-
-from .._backends import Array, Backend, HostArray
-from .._boosting.training import Settings, Task, fit_model
-from .._inputs import dataset as datasets
-from .._inputs.dataset import Dataset, dataset
-from .._inputs.encoding import encode, learn_schema
-from .._inputs.limits import MOST_CLASSES, MOST_WEIGHTS
-from .._inputs.sources import read_source
-from .._inputs.vectors import labels_among, read_labels, read_numbers, read_weights
+from .._backends import Backend
+from .._boosting.training import Task, fit_model
+from .._inputs.dataset import Dataset
+from .._inputs.encoding import encode_for_fit
+from .._inputs.request import Request, read_datasets
+from .._inputs.sources import Source, read_source
 from .._model.model import Model
-from .._model.tables import Table
-
-# Beyond this many classes, having one for every other row means that y is not a class label.
-_FEW_CLASSES = 100
-
-
-@dataclass(frozen=True)
-class Arguments:
-    """X, y and sample_weight, as the user gave them."""
-
-    features: Any
-    targets: Any
-    weights: Any
-
-
-@dataclass(frozen=True)
-class Request:
-    """One call of `fit`."""
-
-    owner: str
-    settings: Settings
-    training: Arguments
-    validation: Arguments | None
-    held_out: float | None  # the share of the training rows to validate on
-    class_weight: Any
-    categorical: Any
-    earlier: Model | None  # to continue
+from .._model.tables import SparseTable
 
 
 def fit_here(request: Request, backend: Backend) -> Model:
-    """Fit to data that this process holds."""
+    """The fitted model. Whether or not there is one, the fit's memory is given back."""
     source = read_source(request.training.features, backend)
-    other = request.validation and read_source(request.validation.features, backend)
-    training, validation = read_datasets(
-        request, backend, source.shape[0], other.shape[0] if other else 0
-    )
-    if request.earlier is None:
-        schema, table = learn_schema(source, training, request.categorical)
-    else:
-        schema, table = (
-            request.earlier.schema,
-            encode(source, request.earlier.schema, request.owner),
-        )
-    held = None
-    if validation is not None:
-        held = _rows_of(encode(other, schema, request.owner) if other else table, validation)
-    earlier = request.earlier.ensemble if request.earlier else None
-    task = Task(request.settings, schema, training, validation, earlier)
+    other = read_source(request.validation.features, backend) if request.validation else None
+    n_other_rows = other.shape[0] if other else 0
+    training, validation = read_datasets(request, backend, source.shape[0], n_other_rows)
     try:
-        return fit_model(task, _rows_of(table, training), held)
+        return _fit(request, source, other, training, validation)
     except MemoryError as error:
-        needed = _bytes_needed(request.settings, training, table, source.shape[1]) / 2**20
+        needed = _bytes_needed(request, source, training) / 2**20
         message = f"Out of memory: this fit needs about {needed:,.0f} MiB besides X. {error}"
+    finally:
+        backend.release()
     raise MemoryError(message)  # outside the handler, so that no traceback keeps the arrays alive
 
 
-def read_datasets(
-    request: Request, backend: Backend, n_rows: int, n_validation_rows: int
-) -> tuple[Dataset, Dataset | None]:
-    """The rows to train on, and those to validate on if there is early stopping."""
-    classes = None
-    if request.settings.algorithm == "r2":
-        targets = read_numbers(request.training.targets, backend, n_rows, "y")
-    else:
-        classes, targets = read_labels(request.training.targets, backend, n_rows)
-        _check_classes(len(classes), n_rows, request.settings.algorithm)
-    weights = read_weights(request.training.weights, backend, n_rows, "sample_weight")
-    training, validation = dataset(backend, targets, classes, weights), None
-
-    factors = None
-    if classes is not None and request.class_weight is not None:
-        factors = datasets.class_factors(training, request.class_weight)
-
-    def weighted(data: Dataset) -> Dataset:
-        return data if factors is None else datasets.with_class_weights(data, factors)
-
-    training = weighted(training)
-    if request.held_out is not None:
-        parts = datasets.hold_out(training, request.held_out, request.settings.seed)
-        training, validation = (
-            weighted(dataset(backend, targets, classes, weights, p)) for p in parts
-        )
-    if classes is not None and training.rows is not None:
-        training, validation = datasets.without_empty_classes(training, validation)
-    if request.validation is not None:
-        given, count = request.validation, n_validation_rows
-        weights = read_weights(given.weights, backend, count, "sample_weight_val")
-        targets = _validation_targets(given.targets, training.classes, backend, count)
-        validation = weighted(dataset(backend, targets, training.classes, weights))
-    if request.earlier is not None:
-        training = _continuing(training, request.earlier)
-    return training, validation
+def _fit(
+    request: Request,
+    source: Source,
+    other: Source | None,
+    training: Dataset,
+    validation: Dataset | None,
+) -> Model:
+    earlier = request.earlier
+    schema, table, held = encode_for_fit(
+        source,
+        other,
+        training,
+        validation,
+        request.categorical,
+        earlier.schema if earlier else None,
+        request.owner,
+    )
+    task = Task(request.settings, schema, training, validation, earlier)
+    return fit_model(task, table, held)
 
 
-def _validation_targets(
-    values: Any, classes: HostArray | None, backend: Backend, count: int
-) -> Array:
-    if classes is None:
-        return read_numbers(values, backend, count, "y_val")
-    return labels_among(classes, values, backend, count)
-
-
-def _continuing(training: Dataset, earlier: Model) -> Dataset:
-    if earlier.classes is None or training.classes is None:
-        return training
-    if training.classes.tolist() != earlier.classes.tolist():
-        raise ValueError(
-            f"warm_start needs the classes of the earlier fit, {earlier.classes.tolist()},"
-            f" but y has {training.classes.tolist()}."
-        )
-    return replace(training, classes=earlier.classes)
-
-
-def _check_classes(n_classes: int, n_rows: int, algorithm: str) -> None:
-    if n_classes > MOST_CLASSES or n_classes > max(_FEW_CLASSES, n_rows / 2):
-        raise ValueError(
-            f"y has {n_classes:,} different values in {n_rows:,} rows. A classifier takes up to"
-            f" {MOST_CLASSES:,} classes, and beyond {_FEW_CLASSES} needs two rows per class on"
-            " average. For a numeric target use AdaBoostRegressor."
-        )
-    if n_classes > 2 and algorithm != "samme" and n_classes * n_rows > MOST_WEIGHTS:
-        raise ValueError(
-            f"{n_rows:,} rows times {n_classes} classes is over the limit of {MOST_WEIGHTS:,}"
-            " weights. algorithm='samme' keeps only one weight per row."
-        )
-
-
-def _rows_of(table: Table, data: Dataset) -> Table:
-    return table if data.rows is None else table.select(data.rows)
-
-
-def _bytes_needed(settings: Settings, data: Dataset, table: Table, n_features: int) -> float:
+def _bytes_needed(request: Request, source: Source, data: Dataset) -> float:
     """A rough figure: the index and its codes, and a few arrays the size of the weights."""
+    n_rows, n_features = source.shape
     n_classes = 2 if data.classes is None else len(data.classes)
-    per_row = n_classes if n_classes > 2 and settings.algorithm != "samme" else 1
-    cells = getattr(getattr(table, "matrix", None), "nnz", table.n_rows * n_features)
-    return 8.0 * cells + 64.0 * table.n_rows * per_row
+    per_row = n_classes if n_classes > 2 and request.settings.algorithm != "samme" else 1
+    if isinstance(source.numbers, SparseTable):
+        return 80.0 * source.numbers.matrix.nnz + 64.0 * n_rows * per_row
+    return 8.0 * n_rows * n_features + 64.0 * n_rows * per_row

@@ -123,6 +123,6 @@ def from_plain(owner: str, known: Collection[str], parameters: dict[str, Any]) -
         if isinstance(parameters.get("class_weight"), list):
             parameters = parameters | {"class_weight": dict(parameters["class_weight"])}
         check_parameters(owner, parameters)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise FormatError(str(error)) from None
     return parameters

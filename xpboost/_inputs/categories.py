@@ -41,7 +41,9 @@ def category_codes(column: Column, data: Dataset, name: str) -> dict[Category, i
     if not own and present.all():
         return {}  # nothing to split, so an id column need not be stored
     codes = {column.labels[place]: code for code, place in enumerate(own)}
-    shared = [column.labels[place] for place in np.flatnonzero(pooled & (observations > 0))]
+    shared = [
+        column.labels[place] for place in np.flatnonzero(pooled & (observations > 0)).tolist()
+    ]
     return codes | dict.fromkeys(sorted(shared, key=_sortable), len(own))
 
 

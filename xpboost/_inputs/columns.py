@@ -119,7 +119,7 @@ def from_array(values: HostArray, name: str) -> Column:
         return from_array(np.ma.getdata(values)[~missing], name).with_gaps(missing)
     kind = values.dtype.kind
     if kind in "biuf":
-        floats = values.astype(float_type(values.dtype), copy=False)
+        floats: HostArray = values.astype(float_type(values.dtype), copy=False)
         exact = values[~np.isnan(floats)] if may_merge(values) else None
         return Column("number", floats, exact=exact)
     if kind in "mM":

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._backends import Array, Backend, HostArray
+from .._model.tables import Table
 from .limits import MOST_OBSERVATIONS
 
 # No starting weight is less than this share of the largest, so that none is subnormal.
@@ -24,6 +25,18 @@ class Dataset:
     start: Array | None  # (rows,) starting weights of at most 1; None: all equal
     counts: Array | None  # (rows,) observations that each row stands for; None: one
     n_observations: float
+
+    def rows_of(self, table: Table) -> Table:
+        """These rows of a table of all X."""
+        return table if self.rows is None else table.select(self.rows)
+
+    def on(self, backend: Backend) -> "Dataset":
+        """The same rows on another backend."""
+        arrays = {name: getattr(self, name) for name in ("rows", "targets", "start", "counts")}
+        moved = {
+            name: backend.array(self.backend.host(a)) for name, a in arrays.items() if a is not None
+        }
+        return replace(self, backend=backend, **moved)
 
     def masses(self, even: bool = False) -> Array | None:
         """The starting weights as whole numbers with an exact sum.

@@ -22,7 +22,27 @@ _KIND_WORDS = {
 }
 
 
-def learn_schema(source: Source, data: Dataset, categorical: Any) -> tuple[Schema, Table]:
+def encode_for_fit(
+    source: Source,
+    other: Source | None,
+    training: Dataset,
+    validation: Dataset | None,
+    categorical: Any,
+    earlier: Schema | None,
+    owner: str,
+) -> tuple[Schema, Table, Table | None]:
+    """The schema, the training table, and the validation table: of `other`, or else of `source`."""
+    if earlier is None:
+        schema, table = _learn_schema(source, training, categorical)
+    else:
+        schema, table = earlier, encode(source, earlier, owner)
+    held = None
+    if validation is not None:
+        held = validation.rows_of(encode(other, schema, owner) if other else table)
+    return schema, training.rows_of(table).for_training(), held
+
+
+def _learn_schema(source: Source, data: Dataset, categorical: Any) -> tuple[Schema, Table]:
     """The schema of the training rows, and all rows of the source encoded by it."""
     declared = declared_features(categorical, source.names, source.shape[1])
     if declared and isinstance(source.numbers, SparseTable):
@@ -145,7 +165,8 @@ def check_columns(names: tuple[str, ...] | None, count: int, schema: Schema, own
         raise ValueError("\n".join(lines) + "\n")
     if count != len(schema.kinds):
         raise ValueError(
-            f"X has {count} features, but {owner} is expecting {len(schema.kinds)} features as input."
+            f"X has {count} features, but {owner} is expecting {len(schema.kinds)} features"
+            " as input."
         )
     if fitted and not names:
         message = f"X does not have valid feature names, but {owner} was fitted with feature names"

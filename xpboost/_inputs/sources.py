@@ -1,4 +1,4 @@
-"""The user's X, whatever holds it: its shape, its names, and its values as a matrix or by column."""
+"""The user's X, whatever holds it: its shape, names and values, as a matrix or by column."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -27,10 +27,11 @@ class Source:
     numbers: DenseTable | SparseTable | None  # all of X, if it is plain numbers in one piece
     read: Callable[[int, str], Column]
     all_text: bool = False  # an array of strings, some of which may have been numbers
+    first_feature: int = 0  # where these columns start, if they are a part of X
 
     def describe(self, feature: int) -> str:
         """A column as error messages name it."""
-        return f"Column {self.names[feature]!r}" if self.names else f"Column {feature}"
+        return f"Column {self.names[feature] if self.names else self.first_feature + feature!r}"
 
     def column(self, feature: int) -> Column:
         return self.read(feature, self.describe(feature))
@@ -96,7 +97,7 @@ def _checked(shape: tuple[int, ...]) -> tuple[int, int]:
 def _from_host_array(array: HostArray, backend: Backend) -> Source:
     shape, numbers = _checked(array.shape), None
     if array.dtype.kind in "biuf" and not np.ma.isMaskedArray(array) and not may_merge(array):
-        floats = array.astype(float_type(array.dtype), copy=False)
+        floats: HostArray = array.astype(float_type(array.dtype), copy=False)
         numbers = DenseTable(backend, backend.array(floats))
     text = array.dtype.kind in "UST"
     return Source(

@@ -5,6 +5,7 @@ docs/file-format.md describes it. Reading trusts nothing: every type, size and i
 
 import math
 import re
+import sys
 from typing import Any, TypeVar
 
 import numpy as np
@@ -137,7 +138,7 @@ def _choice(parent: Any, key: str, options: tuple[Value, ...]) -> Value:
 def _read_float(value: Any, what: str) -> float:
     if type(value) is str and value in _INFINITIES:
         return _INFINITIES[value]
-    if type(value) not in (int, float) or not -1.8e308 < value < 1.8e308:
+    if type(value) not in (int, float) or not abs(value) <= sys.float_info.max:
         raise FormatError(f"{what!r} is missing or is not a number")
     return float(value)
 

@@ -95,7 +95,7 @@ def contributions(ensemble: Ensemble, table: Table, n_features: int) -> Array:
 
 
 def _path_contributions(learner: Learner) -> tuple[HostArray, dict[int, HostArray]]:
-    """A tree's mean, and by feature the (leaves, outputs) steps in the mean on the way to a leaf."""
+    """A tree's mean, and by feature the (leaves, outputs) steps in it on the way to each leaf."""
     nodes, means = learner.nodes, learner.node_values()
     on_path: list[dict[int, HostArray]] = [{} for _ in nodes]
     tables = {}

@@ -34,6 +34,23 @@ class Schema:
     def only_numbers(self) -> bool:
         return all(kind == "number" for kind in self.kinds)
 
+    def part(self, features: range) -> "Schema":
+        """The schema of some neighbouring columns."""
+        span = slice(features.start, features.stop)
+        codes = {j - features.start: codes for j, codes in self.codes.items() if j in features}
+        return Schema(self.names and self.names[span], self.kinds[span], codes)
+
+    @staticmethod
+    def joined(parts: list["Schema"]) -> "Schema":
+        """The schema of several parts side by side."""
+        names: tuple[str, ...] = ()
+        kinds: tuple[Kind, ...] = ()
+        codes: dict[int, dict[Category, int]] = {}
+        for part in parts:
+            codes |= {len(kinds) + feature: own for feature, own in part.codes.items()}
+            names, kinds = names + (part.names or ()), kinds + part.kinds
+        return Schema(names if len(names) == len(kinds) else None, kinds, codes)
+
     def name(self, feature: int) -> str:
         """The column's name, or scikit-learn's stand-in for it."""
         return self.names[feature] if self.names else f"x{feature}"

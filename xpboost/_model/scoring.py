@@ -26,7 +26,9 @@ def prepared(
     """A form of the ensemble for this table's device and precision, made on first use."""
     key = kind, table.backend.key, table.single
     if key not in ensemble.prepared:
-        ensemble.prepared[key] = prepare()  # if two threads race, either result will do
+        made = prepare()
+        table.backend.wait()
+        ensemble.prepared[key] = made  # if two threads race, either result will do
     form: Prepared = ensemble.prepared[key]
     return form
 
@@ -108,7 +110,7 @@ class Median:
         self._weights = backend.array(np.repeat(weights, leaves)[order].astype(np.int64))
 
     def of(self, backend: Backend, ranks: Array) -> Array:
-        """The (rows,) lowest value with half the weight at or below it, from (rows, trees) ranks."""
+        """The (rows,) least value with half the weight at or below it, of (rows, trees) ranks."""
         xp = backend.xp
         ranks = xp.astype(xp.sort(ranks, axis=1, stable=False), xp.int64)
         running = xp.cumulative_sum(backend.gather(self._weights, ranks), axis=1)

@@ -1,7 +1,7 @@
 """The best cut of a node over all features, with one small read from the device."""
 
 import bisect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -16,13 +16,11 @@ from .numeric import NumericSearch, Question
 from .picking import FixedPicker, Picker
 from .totals import Ledger, Sample, Totals
 
-# Room for survivors in a first fixed-shape search. It grows when a round overflows it.
-_FIRST_CAPACITY = {"groups": 1024, "uniform": 16, "blocks": 256, "runs": 256}
-# A fixed-shape search may hold this many chunks of cells; a larger one is done in batches.
-_MOST_FIXED_CHUNKS = 2
+# Room for the survivors of each stage in a fixed-shape search. It grows when a round overflows it.
+_FIRST_CAPACITY = {"groups": 2048, "uniform": 16, "blocks": 256, "runs": 256}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Query:
     """A node to search."""
 
@@ -36,7 +34,7 @@ class Query:
     node: int = 0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Cut:
     """The first cut, by feature and then threshold, that ties with the best."""
 
@@ -51,46 +49,17 @@ class Cut:
     categories: HostArray | None = None  # which go left; the last entry is for missing values
 
 
-class Finder:
-    """Searches the features of one index."""
+class _Search:
+    """The search as a function of arrays. With a `FixedPicker` it never waits for the device."""
 
     def __init__(self, ledger: Ledger) -> None:
-        self.ledger = ledger
-        self.backend = backend = ledger.backend
+        self.ledger, self.backend = ledger, ledger.backend
         index = ledger.index
-        self._lanes = line_up(index, ledger.n_channels)
-        self._categorical = CategoricalSearch(index) if index.n_categories.any() else None
-        self._feature_start = index.feature_start.tolist()
-        self._picker = Picker(backend)
-        self._pair = backend.arange(2)
-        self._capacity = dict(_FIRST_CAPACITY)
-        self._recorded: dict[object, Callable[..., tuple[list[str], list[Array]]]] = {}
+        self.lanes = line_up(index, ledger.n_channels)
+        self.categorical = CategoricalSearch(index) if index.n_categories.any() else None
+        self._pair = self.backend.arange(2)
 
-    def find(self, query: Query) -> tuple[Cut | None, HostArray]:
-        """The winning cut, if any reaches the floor, and the node's overall totals."""
-        put = self.backend.array
-        arrays = [query.totals.blocks, query.totals.overall, query.sample.weights]
-        arrays += [put(np.concatenate([query.scale, (query.tolerance, query.floor, query.node)]))]
-        arrays += [] if query.node_of_row is None else [query.node_of_row]
-        answer = self._replay(query.criterion, arrays) if self.backend.replays else None
-        if answer is None:
-            answer = self.backend.read(*self._search(query.criterion, self._picker, *arrays))
-        overall, *winner = answer
-        if not winner or winner[0] < query.floor:
-            return None, overall
-        best, gain, key, values, left = winner
-        position, lane = divmod(int(key), KEY_LANES)
-        feature = bisect.bisect_right(self._feature_start, position) - 1
-        low, high = values.tolist()
-        cut = Cut(float(best), float(gain), feature, position, low, high, lane == 1, left)
-        if self._categorical and self.ledger.index.n_categories[feature]:
-            scale = put(query.scale)[:, None, None]
-            criterion = query.criterion(self.backend.xp, query.totals.overall[:, None, None], scale)
-            goes_left = self._categorical.left_set(criterion, query.totals, feature, int(key))
-            cut = replace(cut, categories=goes_left)
-        return cut, overall
-
-    def _search(
+    def __call__(
         self,
         kind: type[Criterion],
         picker: Picker,
@@ -100,17 +69,20 @@ class Finder:
         settings: Array,
         node_of_row: Array | None = None,
     ) -> list[Array]:
-        """`overall`, then the winner's fields. With a `FixedPicker`, a pure function of arrays."""
+        """`overall`; then, if there are candidates, (best, gain, key, two values, left totals).
+
+        `settings` holds the scales, then the tolerance, the floor and the node.
+        """
         backend, xp = self.backend, self.backend.xp
         criterion = kind(xp, overall[:, None, None], settings[:-3, None, None])
         totals, tolerance, floor = Totals(blocks, overall), settings[-3], settings[-2]
         node = None if node_of_row is None else xp.astype(settings[-1:], node_of_row.dtype)
         parts: list[Candidates] = []
-        if self._categorical is not None:
-            parts.append(self._categorical.candidates(criterion, totals))
-        if self._lanes is not None:
+        if self.categorical is not None:
+            parts.append(self.categorical.candidates(criterion, totals))
+        if self.lanes is not None:
             question = Question(criterion, totals, weights, tolerance, floor, node_of_row, node)
-            for part in NumericSearch(self.ledger, self._lanes, question, picker).candidates():
+            for part in NumericSearch(self.ledger, self.lanes, question, picker).candidates():
                 parts.append(part)
                 if len(parts) > 3:  # more than one batch: keep only what still ties
                     found = merge(backend, parts)
@@ -130,29 +102,66 @@ class Finder:
         gain, left = backend.gather(found.gains, winner), backend.gather(found.left, winner, axis=1)
         return [overall, best, gain, key, values, left]
 
-    def _replay(self, kind: type[Criterion], arrays: list[Array]) -> list[HostArray] | None:
-        """The search with fixed shapes, or None if its survivors did not fit."""
-        form = kind, len(arrays)
-        if form not in self._recorded:
-            search = partial(self._fixed_search, kind, dict(self._capacity))
-            self._recorded[form] = self.backend.record(search)
-        stages, results = self._recorded[form](*arrays)
-        answer = self.backend.read(*results)
-        counts = {stage: int(count[0]) for stage, count in zip(stages, answer, strict=False)}
-        crowded = {stage: count for stage, count in counts.items() if count > self._capacity[stage]}
-        if not crowded:
-            return list(answer[len(stages) :])
-        for stage, count in crowded.items():
-            rows = self.ledger.index.block_rows if stage == "blocks" else 256
-            cells = 2 * count * rows * self.ledger.n_channels
-            if stage == "groups" or cells <= _MOST_FIXED_CHUNKS * self.backend.chunk_cells:
-                self._capacity[stage] = 2 * count
-                self._recorded.clear()
-        return None
-
-    def _fixed_search(
-        self, kind: type[Criterion], capacity: dict[str, int], *arrays: Array
-    ) -> tuple[list[str], list[Array]]:
+    def fixed(self, kind: type[Criterion], capacity: dict[str, int], *arrays: Array) -> Array:
+        """Each stage's count of survivors, then the answer, as one array."""
         picker = FixedPicker(self.backend, capacity)
-        answer = self._search(kind, picker, *arrays)
-        return list(picker.counts), [*picker.counts.values(), *answer]
+        answer = self.backend.pack(*self(kind, picker, *arrays))
+        return self.backend.xp.concat([*picker.counts.values(), answer])
+
+
+class Finder:
+    """Searches the features of one index."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger, self.backend = ledger, ledger.backend
+        self._search = _Search(ledger)
+        self._feature_start = ledger.index.feature_start.tolist()
+        self._picker = Picker(self.backend)
+        self._capacity = dict(_FIRST_CAPACITY)
+        self._recorded: dict[object, Callable[..., Array]] = {}
+
+    def find(self, query: Query) -> tuple[Cut | None, HostArray]:
+        """The winning cut, if any reaches the floor, and the node's overall totals."""
+        put = self.backend.array
+        settings = put(np.array([*query.scale.tolist(), query.tolerance, query.floor, query.node]))
+        arrays = [query.totals.blocks, query.totals.overall, query.sample.weights, settings]
+        arrays += [] if query.node_of_row is None else [query.node_of_row]
+        answer = self._replay(query.criterion, arrays) if self.backend.replays else None
+        if answer is None:
+            answer = self.backend.read(*self._search(query.criterion, self._picker, *arrays))
+        overall, *winner = answer
+        if not winner or winner[0] < query.floor:
+            return None, overall
+
+        best, gain, key, values, left = winner
+        position, lane = divmod(int(key), KEY_LANES)
+        feature = bisect.bisect_right(self._feature_start, position) - 1
+        low, high = values.tolist()
+        cut = Cut(float(best), float(gain), feature, position, low, high, lane == 1, left)
+        if (categorical := self._search.categorical) and self.ledger.index.n_categories[feature]:
+            totals, scale = query.totals, settings[:-3, None, None]
+            criterion = query.criterion(self.backend.xp, totals.overall[:, None, None], scale)
+            cut = replace(
+                cut, categories=categorical.left_set(criterion, totals, feature, int(key))
+            )
+        return cut, overall
+
+    def _replay(self, kind: type[Criterion], arrays: list[Array]) -> Sequence[HostArray] | None:
+        """The answer of the fixed-shape search, or None if its survivors did not fit."""
+        form, n_channels = (kind, len(arrays)), self.ledger.n_channels
+        if form not in self._recorded:
+            search = partial(self._search.fixed, kind, dict(self._capacity))
+            self._recorded[form] = self.backend.record(search)
+        shapes = [(len(self._capacity),), (n_channels,), (), (), (), (2,), (n_channels,)]
+        counts, *answer = self.backend.unpack(self._recorded[form](*arrays), shapes)
+
+        fits = True
+        for (stage, capacity), count in zip(self._capacity.items(), counts.tolist(), strict=True):
+            if count > capacity:
+                fits = False
+                # A search too large for one chunk stays as it is, and goes in batches.
+                each = {"groups": 1, "blocks": self.ledger.index.block_rows}.get(stage, 256)
+                if 2 * count * each * n_channels <= self.backend.chunk_cells:
+                    self._capacity[stage] = 2 * int(count)
+                    self._recorded.clear()
+        return answer if fits else None

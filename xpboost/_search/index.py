@@ -105,15 +105,18 @@ def dense_index(
         block_start, blocks = _cut(
             backend, xp.reshape(ordered, (-1,)), start, missing, block_rows, n_categories[features]
         )
-        numbers = backend.array(_ragged_arange(blocks), xp.int16)
-        sizes = backend.array(np.diff(block_start, append=start[-1]))
+        numbers = _ragged_arange(blocks).astype(np.int16)
+        sizes = np.diff(block_start, append=start[-1])
         of_row = backend.empty((count * n_rows,), xp.int16)
         rows += backend.array(start[:-1, None])
-        backend.assign(of_row, xp.reshape(rows, (-1,)), xp.repeat(numbers, sizes))
+        backend.assign(of_row, xp.reshape(rows, (-1,)), backend.repeat(numbers, sizes))
         codes[features, :] = xp.reshape(of_row, (count, n_rows))
         return block_start + features.start * n_rows, blocks
 
-    parts = backend.map(index_features, backend.chunks(n_features, n_rows))
+    # Sorting needs many times its input, so a batch is at most a sixteenth of a large matrix.
+    batch = max(1, min(backend.chunk_cells, max(n_rows * n_features // 16, 2**18)) // n_rows)
+    batches = [slice(j, min(j + batch, n_features)) for j in range(0, n_features, batch)]
+    parts = backend.map(index_features, batches)
     block_start, blocks = (np.concatenate(part) for part in zip(*parts, strict=True))
     feature_start = np.arange(n_features + 1) * n_rows
     first_block, block_start = _number_blocks(block_start, blocks, feature_start)
@@ -159,7 +162,7 @@ def sparse_index(backend: Backend, matrix: Any, n_channels: int) -> tuple[Index,
         backend, n_rows, block_rows, order, feature_start, first_block, block_start, numeric,
         values, zero_blocks,
     )  # fmt: skip
-    bins = xp.repeat(backend.arange(index.n_blocks), backend.array(np.diff(block_start)))
+    bins = backend.repeat(np.arange(index.n_blocks), np.diff(block_start))
     listed = values != 0
     return index, SparseCodes(order[listed], bins[listed])
 

@@ -39,8 +39,8 @@ class Lanes:
 
 
 def _is_worth_grouping(n_slots: int, n_lanes: int, n_channels: int) -> bool:
-    # A group that spans two lanes always survives, so lanes must be a few groups long.
-    return n_slots * n_channels >= _GROUPED_TOTALS and n_slots >= 4 * GROUP_SLOTS * n_lanes
+    # A group that spans two lanes always survives, so lanes must be many groups long.
+    return n_slots * n_channels >= _GROUPED_TOTALS and n_slots >= 8 * GROUP_SLOTS * n_lanes
 
 
 def line_up(index: Index, n_channels: int) -> Lanes | None:

@@ -20,6 +20,8 @@ from .totals import Ledger, Totals
 
 # Blocks of at most this many runs are compared whole: narrowing them would cost more calls.
 _UNNARROWED_RUNS = 2
+# If more than this share of the groups survive, bounding all blocks is quicker than gathering.
+_MOST_GROUPS = 0.4
 
 
 @dataclass(slots=True)
@@ -47,28 +49,22 @@ class NumericSearch:
             self.totals = self.backend.gather(self.totals, lanes.blocks, axis=1)
         self.running = xp.cumulative_sum(self.totals, axis=1)
         self.minus_overall = -xp.astype(question.criterion.overall, xp.int64)
-        self.best = question.floor
-        """The best gain seen at any legal edge so far."""
+        self.cutoff = question.floor
+        """The least gain that can still tie with the best."""
 
     def candidates(self) -> Iterator[Candidates]:
         """The scored thresholds, in batches of bounded size."""
         xp, lanes, pick, gather = self.xp, self.lanes, self.picker.pick, self.backend.gather
-        slots, edges = self._surviving_groups()
-        gains, bounds, needed = self._survey(edges)
-        # A block with none of the node's weight repeats the cut before it.
-        occupied = (
-            None
-            if self.question.node is None
-            else xp.any(edges[..., 1:] != edges[..., :-1], axis=0)
-        )
+        slots, reached, bounds = self._survey_blocks()
+        needed = self._needed(reached)
 
         def survivors(stage: str, kind: Array, reach: Array) -> tuple[Array, Array]:
             alive = (reach >= needed) & (kind if slots is None else gather(kind, slots))
-            chosen = pick(stage, xp.reshape(alive if occupied is None else alive & occupied, (-1,)))
+            chosen = pick(stage, xp.reshape(alive, (-1,)))
             return (chosen if slots is None else gather(xp.reshape(slots, (-1,)), chosen)), chosen
 
         if lanes.uniform is not None:
-            uniform, _ = survivors("uniform", lanes.uniform, gains[:, 1:])
+            uniform, _ = survivors("uniform", lanes.uniform, reached)
             for batch in self.picker.batches(uniform, RUN_ROWS * self.ledger.n_channels):
                 yield self._score(self._runs_of_blocks(uniform[batch]))
 
@@ -85,38 +81,57 @@ class NumericSearch:
                 if self._settled(found, waiting, listed[batch.stop]):
                     return
 
-    def _prefix(self, at: Array | None) -> Array:
-        """The (channels, a, b) totals left of (a, b) slots in their lanes, or of every slot."""
+    def _prefix(self, at: Array | slice) -> Array:
+        """The (channels, a, b) totals left of (a, b) slots, or of a range, within their lanes."""
         gather = self.backend.gather
-        if at is None:
-            running, closed = self.running[:, None, :], self.lanes.closed
+        if isinstance(at, slice):
+            running, closed = self.running[:, None, at], self.lanes.closed[at]
         else:
             running, closed = gather(self.running, at, axis=1), gather(self.lanes.closed, at)
         prefix = closed * self.minus_overall
         prefix += running
         return self.xp.astype(prefix, self.xp.float64)
 
-    def _survey(self, edges: Array, legal: Array | None = None) -> tuple[Array, Array, Array]:
-        """The gain at each edge, the bound between each two, and the gain needed to win."""
-        xp, question = self.xp, self.question
-        gains, bounds = question.criterion.survey(edges)
-        reached = gains if legal is None else xp.where(legal, gains[:, 1:], 0.0)
-        self.best = xp.maximum(self.best, xp.max(reached))
-        # The slack beyond the tolerance covers rounding in the bounds.
-        slack = 0.5 * question.tolerance
-        return gains, bounds, xp.maximum(self.best - question.tolerance, question.floor) - slack
+    def _needed(self, reached: Array) -> Array:
+        """The least bound that can still win, now that legal cuts have reached these gains."""
+        xp, tolerance = self.xp, self.question.tolerance
+        self.cutoff = xp.maximum(self.cutoff, xp.max(reached) - tolerance)
+        return self.cutoff - 0.5 * tolerance  # the slack covers rounding in the bounds
 
-    def _surviving_groups(self) -> tuple[Array | None, Array]:
-        """The (groups, size) slots still in play, or None for all, and the totals at their edges."""
-        xp, lanes = self.xp, self.lanes
-        if lanes.group_edges is None:
-            return None, self._prefix(None)
-        _, bounds, needed = self._survey(self._prefix(lanes.group_edges[None, :]))
-        groups = self.picker.pick("groups", (bounds[0, :] >= needed) | lanes.crossing)
-        # Groups run along memory, so that elementwise loops are long ones.
-        edges = groups * GROUP_SLOTS + self.backend.arange(GROUP_SLOTS + 1)[:, None]
+    def _survey(self, edges: Array) -> tuple[Array, Array]:
+        """For each block between two edges, the gain at its end and the bound on its cuts."""
+        gains, bounds = self.question.criterion.survey(edges)
+        if self.question.node is None:
+            return gains[:, 1:], bounds
+        # A block with none of the node's weight only repeats the cut before it.
+        xp = self.xp
+        occupied = xp.astype(xp.any(edges[..., 1:] != edges[..., :-1], axis=0), xp.float64)
+        return gains[:, 1:] * occupied, bounds * occupied
+
+    def _survey_blocks(self) -> tuple[Array | None, Array, Array]:
+        """The (a, b) slots that their groups leave in play, or None for all, and their survey."""
+        xp, backend, lanes = self.xp, self.backend, self.lanes
         n_slots = lanes.start.shape[0]
-        return xp.minimum(edges[:-1, :], n_slots - 1).T, self._prefix(xp.minimum(edges, n_slots)).mT
+        if lanes.group_edges is not None:
+            gains, bounds = self.question.criterion.survey(self._prefix(lanes.group_edges[None, :]))
+            groups = self.picker.pick(
+                "groups", (bounds[0, :] >= self._needed(gains)) | lanes.crossing
+            )
+            if groups.shape[0] <= _MOST_GROUPS * bounds.shape[1]:
+                # Groups run along memory, so that elementwise loops are long ones.
+                edges = groups * GROUP_SLOTS + backend.arange(GROUP_SLOTS + 1)[:, None]
+                slots = xp.minimum(edges[:-1, :], n_slots - 1).T
+                prefix = self._prefix(xp.minimum(edges, n_slots))
+                return slots, *self._survey(xp.permute_dims(prefix, (0, 2, 1)))
+
+        def survey(part: slice) -> tuple[Array, Array]:
+            return self._survey(self._prefix(slice(part.start, part.stop + 1)))
+
+        parts = backend.chunks(n_slots, 4 * self.ledger.n_channels)
+        if len(parts) == 1:
+            return None, *survey(parts[0])
+        reached, bounds = zip(*backend.map(survey, parts), strict=True)
+        return None, xp.concat(reached, axis=1), xp.concat(bounds, axis=1)
 
     def _runs_of_rows(self, slots: Array) -> Runs | None:
         """The rows of some blocks, as the runs that can still win."""
@@ -142,7 +157,8 @@ class NumericSearch:
             edges = xp.cumulative_sum(steps, axis=2)
             last = index.values_at(positions[:, RUN_ROWS - 1 :: RUN_ROWS])
             legal = last < index.values_at(positions[:, RUN_ROWS::RUN_ROWS])
-            _, bounds, needed = self._survey(edges, legal)
+            gains, bounds = question.criterion.survey(edges)
+            needed = self._needed(xp.where(legal, gains[:, 1:], 0.0))
             alive = (bounds >= needed) & inside[:, ::RUN_ROWS]
             runs = self.picker.pick("runs", xp.reshape(alive, (-1,)))
             if runs.shape[0] == 0:

@@ -32,7 +32,7 @@ class FixedPicker(Picker):
     def __init__(self, backend: Backend, capacity: dict[str, int]) -> None:
         super().__init__(backend)
         self.capacity = capacity
-        self.counts: dict[str, Array] = {}
+        self.counts = dict.fromkeys(capacity, backend.full(1, 0.0))
 
     def pick(self, stage: str, alive: Array) -> Array:
         xp = self.backend.xp

@@ -52,7 +52,7 @@ class Splitter:
     def split(self, query: Query, rows: Array | None) -> tuple[Division | None, HostArray]:
         """The best division of a node's rows, if any, and the node's overall totals."""
         cut, overall = self.finder.find(query)
-        return (cut and self.divide(cut, rows, query.sample.drawn)), overall
+        return (self.divide(cut, rows, query.sample.drawn) if cut else None), overall
 
     def follow(self, split: Split, rows: Array | None) -> Division:
         """The division that a given split makes."""

@@ -67,16 +67,15 @@ class Grower:
     def regrow(self, nodes: Sequence[Node]) -> Tree:
         """A stored tree with its rows. Its leaves have no totals."""
         self._start(self.max_depth > 1 or len(nodes) > 3)
-
-        def follow(number: int, label: int) -> None:
-            split = nodes[number].split
-            if split is not None:
-                division = self.splitter.follow(split, self._branches[number].rows)
-                for child, child_label in self._branch_off(number, label, division):
-                    follow(child, child_label)
-
-        follow(0, 0)
+        self._follow(nodes, 0, 0)
         return self._finish()
+
+    def _follow(self, nodes: Sequence[Node], number: int, label: int) -> None:
+        split = nodes[number].split
+        if split is not None:
+            division = self.splitter.follow(split, self._branches[number].rows)
+            for child, child_label in self._branch_off(number, label, division):
+                self._follow(nodes, child, child_label)
 
     def _start(self, deep: bool) -> None:
         n_rows = self.ledger.index.n_rows

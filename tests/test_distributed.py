@@ -1,0 +1,203 @@
+"""Dask, on a real cluster of separate processes."""
+
+import gc
+import os
+import threading
+import time
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from xpboost import AdaBoostClassifier
+
+from .problems import ALGORITHMS, estimator, problem, rounds_of
+
+distributed, da, dd, pd = map(
+    pytest.importorskip, ["distributed", "dask.array", "dask.dataframe", "pandas"]
+)
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with (
+        distributed.LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield cluster, client
+
+
+@pytest.fixture
+def workers(cluster):
+    def scale(count):
+        cluster[0].scale(count)
+        wait_until(lambda: len(cluster[1].nthreads()) == count)
+        return cluster[1]
+
+    return scale
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def assert_as_local(model, local, lazy):
+    """Fit to both sets of arguments."""
+    expected = type(model)(**model.get_params()).fit(**local)
+    model.fit(**lazy)
+    assert rounds_of(model) == rounds_of(expected)
+    assert model._model.schema == expected._model.schema
+    assert model.stop_reason_ == expected.stop_reason_
+    assert model._model.temperature == pytest.approx(expected._model.temperature, abs=1e-9)
+    return expected
+
+
+def test_a_cluster_is_needed():
+    with pytest.raises(RuntimeError, match="needs a cluster"):
+        AdaBoostClassifier().fit(da.ones((4, 2)), [0, 1, 0, 1])
+
+
+@pytest.mark.parametrize("chunks", [(600, 5), (70, 2), ((1, 0, 450, 0, 149), (4, 1))])
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_the_model_is_that_of_one_process(on, workers, count, chunks):
+    if on.name not in ("numpy", "cupy"):
+        pytest.skip("Dask's chunks are NumPy or CuPy arrays")
+    workers(count)
+    X, y = problem(0, 600, "mixed")  # columns 0 and 3 are the same, on different workers
+    lazy = {"X": da.from_array(X, chunks).map_blocks(on.xp.asarray), "y": da.from_array(y, 250)}
+    assert_as_local(AdaBoostClassifier(20), {"X": X, "y": y}, lazy)
+
+
+@pytest.fixture(scope="module")
+def frame():
+    X, y = problem(1, 900, "gaps", 3)
+    frame = (
+        pd.DataFrame(X)
+        .add_prefix("x")
+        .assign(y=y, w=np.random.default_rng(0).choice([0, 0.5, 2], 900))
+    )
+    frame["x2"] = frame.x2.map(lambda value: f"level {value}", na_action="ignore")
+    return frame
+
+
+def arguments(frame, suffix=""):
+    X = frame[["x0", "x1", "x2", "x3", "x4"]]
+    return {f"X{suffix}": X, f"y{suffix}": frame.y, f"sample_weight{suffix}": frame.w}
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [{}, {"max_depth": 3, "early_stopping": True, "n_iter_no_change": 3}, {"resample": True}],
+)
+@pytest.mark.parametrize("algorithm", [*ALGORITHMS, "r2"])
+def test_every_algorithm_on_a_frame_with_unknown_and_empty_partitions(
+    workers, frame, algorithm, parameters
+):
+    workers(3)
+    lazy = dd.from_pandas(frame.assign(row=frame.index), 6)
+    lazy = lazy[~lazy.row.between(140, 320)]
+    model = estimator(algorithm, 6, random_state=0, **parameters)
+    local = arguments(frame.drop(range(140, 321)))
+    expected = assert_as_local(model, local, arguments(lazy))
+    methods = ["predict"] + ["predict_proba", "decision_function"] * (algorithm != "r2")
+    for method in methods:
+        result = getattr(model, method)(arguments(lazy)["X"])
+        assert isinstance(result, da.Array)
+        assert_allclose(result.compute(), getattr(expected, method)(local["X"]), atol=1e-9)
+    assert model.score(**arguments(lazy)) == pytest.approx(expected.score(**local))
+
+
+@pytest.mark.parametrize("lazy_validation", [False, True])
+def test_validation_data_and_a_warm_start(workers, frame, lazy_validation, capsys):
+    workers(3)
+    held = dd.from_pandas(frame[600:], 2) if lazy_validation else frame[600:]
+    lazy = arguments(dd.from_pandas(frame[:600], 4)) | arguments(held, "_val")
+    model = AdaBoostClassifier(4, max_depth=2, early_stopping=True, warm_start=True).fit(**lazy)
+    local = arguments(frame[:600]) | arguments(frame[600:], "_val")
+    expected = assert_as_local(model.set_params(n_estimators=9), local, lazy)
+    assert_array_equal(model.history_["validation"], expected.history_["validation"])
+    model.set_params(verbose=True).fit(**lazy)
+    assert "9/9" in capsys.readouterr().err
+
+
+def test_more_workers_than_features_and_declared_categories(workers):
+    workers(3)
+    X, y = problem(0, 500, "ties")
+    labels = np.array(["no", "yes"])[y]
+    model, lazy = AdaBoostClassifier(10, categorical_features=[1]), da.from_array(X[:, :2], 130)
+    expected = assert_as_local(
+        model, {"X": X[:, :2], "y": labels}, {"X": lazy[lazy[:, 0] < 99], "y": labels}
+    )
+    assert model.predict(lazy).chunks == ((130, 130, 130, 110),)
+    assert_array_equal(model.predict(lazy).compute(), expected.predict(X[:, :2]))
+
+
+def test_a_near_tie_is_judged_against_the_best_of_all_workers(workers):
+    workers(2)
+    # Column j is wrong only about row j. Column 0 ties with 1, and 1 with 2, but 0 not with 2.
+    y = np.arange(40) % 2
+    X = np.abs(y[:, None] - np.eye(40, 4))
+    weights = np.append([1 + 6e-10, 1 + 3e-10, 1, 2], np.ones(36))
+    local = {"X": X, "y": y, "sample_weight": weights}
+    expected = assert_as_local(AdaBoostClassifier(1), local, local | {"X": da.from_array(X)})
+    assert expected.estimators_[0].feature == 1
+
+
+def leftovers():
+    gc.collect()
+    threads = [thread for thread in threading.enumerate() if thread.name == "xpboost-shard"]
+    return len(threads) + sum(
+        type(item).__name__ in ("Shard", "_Loop", "Index") for item in gc.get_objects()
+    )
+
+
+def assert_released(client):
+    wait_until(lambda: not any(client.has_what().values()))
+    wait_until(lambda: not any(client.run(leftovers).values()))
+
+
+def test_memory_is_released_after_a_fit_and_after_bad_input(workers):
+    client = workers(2)
+    X, y = problem(0)
+    AdaBoostClassifier(3).fit(da.from_array(X, 100), y)
+    assert_released(client)
+    X = np.column_stack([np.arange(300)] * 3 + [2**53 + np.arange(300)])
+    with pytest.raises(ValueError, match="Column 3 has values that differ too little"):
+        AdaBoostClassifier(3).fit(da.from_array(X, 100), y)
+    assert_released(client)
+
+
+def die_in(name):
+    from xpboost._distributed import shard
+
+    original, calls = getattr(shard.Shard, name), []
+
+    def fatal(*arguments):
+        calls.append(None)
+        if len(calls) > 5 * (name == "advance"):
+            os._exit(1)
+        return original(*arguments)
+
+    setattr(shard.Shard, name, fatal)
+
+
+@pytest.mark.parametrize("stage", ["__init__", "advance", "columns"])
+def test_a_killed_worker_gives_a_clear_error_and_the_next_fit_works(workers, stage):
+    client = workers(2)
+    X, y = problem(0)
+    model = AdaBoostClassifier(2).fit(X, y)
+    victim = max(client.nthreads())
+    client.run(die_in, stage, workers=[victim])
+    with pytest.raises(RuntimeError, match=f"{victim} was lost"):
+        model.set_params(n_estimators=20).fit(da.from_array(X, 100), y)
+    assert model.n_estimators_ == 2
+
+    assert_released(workers(2))
+    assert_as_local(model, {"X": X, "y": y}, {"X": da.from_array(X, 100), "y": y})

@@ -1,0 +1,215 @@
+"""The CuPy backend. It works on the array's device and the caller's current stream.
+
+Two things only add speed: the scatter-add kernel and graph replay. Each is checked against plain
+CuPy calls before it is trusted, and gives way to them with a warning if it fails.
+`XPBOOST_PLAIN_CUDA=1` turns both off.
+"""
+
+import contextlib
+import functools
+import os
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+import array_api_compat.cupy
+import cupy
+import numpy as np
+
+from . import cuda_kernel
+from .portable import Array, Backend, DenseCodes, HostArray, SparseCodes, Tally
+
+# With this few sums, atomic additions would queue on the same addresses.
+_REDUCED_SUMS = 8
+
+
+class CudaBackend(Backend):
+    """CuPy arrays on one GPU."""
+
+    chunk_cells = 2**25
+    replays = os.environ.get("XPBOOST_PLAIN_CUDA") != "1"
+
+    def __init__(self, number: int | None) -> None:
+        try:
+            count = cupy.cuda.runtime.getDeviceCount()
+        except RuntimeError as error:
+            raise RuntimeError(
+                f"device='cuda' needs an NVIDIA GPU, but CUDA says: {error}"
+            ) from None
+        if (number or 0) >= count:
+            raise RuntimeError(f"There is no GPU {number or 0}: CUDA sees {count}.")
+        super().__init__(array_api_compat.cupy, cupy.cuda.Device(number))
+
+    def __enter__(self) -> Self:
+        self.device.__enter__()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.device.__exit__(*error)
+
+    def wait(self) -> None:
+        cupy.cuda.get_current_stream().synchronize()
+
+    def release(self) -> None:
+        cupy.get_default_memory_pool().free_all_blocks()
+
+    def array(self, values: Any, dtype: Any = None) -> Array:
+        return cupy.asarray(np.asarray(values, dtype))
+
+    def host(self, array: Array) -> HostArray:
+        with array.device:
+            return cupy.asnumpy(array)
+
+    def gather(self, array: Array, positions: Array, axis: int = 0) -> Array:
+        return array.take(positions, axis)
+
+    def transposed(self, matrix: Array, columns: Array) -> Array:
+        return cupy.ascontiguousarray(matrix.T.take(columns, 0))
+
+    def assign(self, array: Array, positions: Array, values: Array) -> None:
+        array[positions] = values
+
+    def scatter_add(self, positions: Array, amounts: Array, size: int) -> Array:
+        if size <= _REDUCED_SUMS:
+            return cupy.stack([cupy.where(positions == i, amounts, 0.0).sum() for i in range(size)])
+        sums = cupy.zeros(size)
+        cupy.add.at(sums, positions.ravel(), amounts.ravel())
+        return sums
+
+    def sort(self, values: Array) -> tuple[Array, Array]:
+        # A NaN with the sign bit set could sort first.
+        values = cupy.ascontiguousarray(
+            cupy.where(cupy.isnan(values), values.dtype.type("nan"), values)
+        )
+        order = cupy.argsort(values, axis=1) if len(values) > 1 else cupy.argsort(values[0])[None]
+        return order, cupy.take_along_axis(values, order, axis=1)
+
+    def tally(self, codes: DenseCodes | SparseCodes, channels: Array, n_channels: int) -> Tally:
+        if self.replays and isinstance(codes, DenseCodes) and _kernel_works(self.device.id):
+            return _kernel_tally(self.device.id, codes, channels, n_channels)
+        return super().tally(codes, channels, n_channels)
+
+    def record(self, function: Callable[..., Array]) -> Callable[..., Array]:
+        return _Graph(function)
+
+
+@functools.cache
+def _kernel(number: int) -> tuple[Any, cuda_kernel.Limits]:
+    """The compiled kernel for the current device, which has this number."""
+    attributes = cupy.cuda.Device(number).attributes
+    kernel = cupy.RawKernel(cuda_kernel.SOURCE, "tally")
+    shared = attributes["MaxSharedMemoryPerBlockOptin"] or attributes["MaxSharedMemoryPerBlock"]
+    kernel.max_dynamic_shared_size_bytes = shared
+    return kernel, cuda_kernel.Limits(
+        shared,
+        kernel.max_threads_per_block,
+        attributes["MultiProcessorCount"],
+        attributes["MaxGridDimY"],
+    )
+
+
+def _kernel_tally(number: int, dense: DenseCodes, channels: Array, n_channels: int) -> Tally:
+    kernel, limits = _kernel(number)
+    plan = cuda_kernel.windows(dense.first, n_channels, limits)
+    windows, most_cells = cupy.asarray(plan), int(plan[:, 4].max())
+    codes, channels = (
+        cupy.ascontiguousarray(dense.codes),
+        cupy.ascontiguousarray(channels, np.int16),
+    )
+    n_rows, per_row = np.int64(len(channels)), np.int64(channels.size // len(channels))
+
+    def add(totals: Array, rows: Array | None, amounts: Array) -> None:
+        count = len(amounts)
+        if count == 0:
+            return
+        grid, block, shared = cuda_kernel.launch_shape(len(plan), most_cells, count, limits)
+        listed = (
+            windows if rows is None else cupy.ascontiguousarray(rows, np.int64)
+        )  # not read if None
+        arguments = (
+            *(totals, np.int64(totals.shape[1]), codes, channels, n_rows, per_row),
+            *(listed, np.int64(rows is not None), cupy.ascontiguousarray(amounts), np.int64(count)),
+            windows,
+        )
+        kernel(grid, block, arguments, shared_mem=shared)
+
+    return add
+
+
+@functools.cache
+def _kernel_works(number: int) -> bool:
+    """Whether the kernel gives NumPy's sums here, on a problem that takes several windows."""
+    rng, first = np.random.default_rng(0), np.array([1, 4, 30_004])
+    codes = rng.integers(np.diff(first)[:, None], size=(2, 200_000)).astype(np.int16)
+    channels, rows = rng.integers(2, size=200_000), np.arange(0, 200_000, 2)
+    amounts = rng.integers(-(2**34), 2**34, len(rows))
+    expected = np.zeros((2, first[-1]), np.int64)
+    for feature_codes, start in zip(codes, first, strict=False):
+        np.add.at(expected, (channels[rows], start + feature_codes[rows]), amounts)
+    try:
+        totals = cupy.zeros(expected.shape, np.int64)
+        tally = _kernel_tally(
+            number, DenseCodes(cupy.asarray(codes), first), cupy.asarray(channels), 2
+        )
+        tally(totals, cupy.asarray(rows), cupy.asarray(amounts, np.float64))
+        problem = None if (cupy.asnumpy(totals) == expected).all() else "its sums are wrong"
+    except MemoryError:
+        raise
+    except Exception as error:
+        problem = repr(error)
+    if problem:
+        _warn_slower("The scatter-add kernel", problem)
+    return not problem
+
+
+class _Graph:
+    """A function of arrays, captured as a CUDA graph on its first call."""
+
+    def __init__(self, function: Callable[..., Array]) -> None:
+        self._function = function
+        self._graph: Any = None
+        self._inputs: list[Array] | None = None
+        self._output: Array = None
+        # The graph keeps using the memory of its temporaries, so nothing else may get it.
+        self._pool = cupy.cuda.MemoryPool()
+
+    def __call__(self, *arrays: Array) -> Array:
+        if self._inputs is None:
+            self._inputs = [array.copy() for array in arrays]
+            return self._capture(self._inputs)
+        if self._graph is None:
+            return self._function(*arrays)
+        for fixed, array in zip(self._inputs, arrays, strict=True):
+            cupy.copyto(fixed, array)
+        self._graph.launch(cupy.cuda.get_current_stream())
+        return self._output
+
+    def _capture(self, inputs: list[Array]) -> Array:
+        expected = self._function(*inputs)  # this also compiles every kernel
+        stream = cupy.cuda.Stream(non_blocking=True)
+        try:
+            with stream, cupy.cuda.using_allocator(self._pool.malloc):
+                stream.begin_capture()
+                try:
+                    self._output = self._function(*inputs)
+                except BaseException:
+                    with contextlib.suppress(RuntimeError):
+                        stream.end_capture()
+                    raise
+                graph = stream.end_capture()
+            graph.launch(cupy.cuda.get_current_stream())
+            if not np.array_equal(
+                cupy.asnumpy(self._output), cupy.asnumpy(expected), equal_nan=True
+            ):
+                raise RuntimeError("its result differs")
+            self._graph = graph
+        except MemoryError:
+            raise
+        except Exception as error:
+            _warn_slower("Graph replay", repr(error))
+        return expected
+
+
+def _warn_slower(what: str, problem: str) -> None:
+    message = f"{what} does not work on this GPU ({problem}). Results are the same, but slower."
+    warnings.warn(message, RuntimeWarning, stacklevel=2)

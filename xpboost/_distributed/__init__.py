@@ -1,0 +1,1 @@
+"""Dask: the same loop and search, with the features divided among workers."""

@@ -1,0 +1,56 @@
+"""Dask arrays and data frames as lists of row partitions, and those as pieces of columns."""
+
+import math
+from typing import Any
+
+import array_api_compat
+import dask
+
+from .._inputs.sources import is_dask
+
+
+def _is_frame(data: Any) -> bool:
+    return hasattr(data, "columns")
+
+
+def layout(data: Any) -> tuple[tuple[str, ...] | None, int]:
+    """The column names, if all are strings, and the number of columns."""
+    if _is_frame(data):
+        labels = list(data.columns)
+        return (tuple(labels) if all(isinstance(label, str) for label in labels) else None), len(
+            labels
+        )
+    if data.ndim != 2 or math.isnan(data.shape[1]) or data.shape[1] == 0:
+        raise ValueError(
+            f"Expected 2D array with a known number of features, got shape {data.shape}."
+        )
+    return None, int(data.shape[1])
+
+
+def row_partitions(data: Any, optimize: bool = True) -> list[Any]:
+    """Delayed partitions that each hold all the columns. Data in memory is one partition."""
+    if not is_dask(data):
+        return [dask.delayed(data, traverse=False)]
+    if not hasattr(data, "chunks"):
+        return list(data.to_delayed(optimize_graph=optimize))
+    whole_rows = data.rechunk({1: -1}) if data.ndim == 2 else data
+    return list(whole_rows.to_delayed(optimize_graph=optimize).ravel())
+
+
+def columns_of(partition: Any, features: range) -> Any:
+    """A copy of some columns, so that the partition itself can be freed."""
+    span = slice(features.start, features.stop)
+    piece = partition.iloc[:, span] if hasattr(partition, "iloc") else partition[:, span]
+    return piece.copy() if hasattr(piece, "copy") else piece
+
+
+def joined(pieces: list[Any]) -> Any:
+    """Partitions as one array, frame or series."""
+    pieces = [piece for piece in pieces if len(piece)] or pieces[:1]
+    if len(pieces) == 1:
+        return pieces[0]
+    if hasattr(pieces[0], "iloc"):
+        from dask.dataframe.dispatch import concat  # needs pandas, which arrays do not
+
+        return concat(pieces, ignore_index=True)
+    return array_api_compat.array_namespace(*pieces).concat(pieces)
