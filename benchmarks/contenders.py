@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 from sklearn import ensemble, tree
+from sklearn.base import clone
 
 import xpboost
 
@@ -35,7 +36,7 @@ def _one_hot(problem: Problem) -> Problem:
 class Contender:
     name: str
     make: Callable[[bool, int, dict[str, Any]], Any]  # regression, rounds, xpboost's parameters
-    rounds_run: Callable[[Any], int]
+    rounds_run: Callable[[Any, Problem], int]
     prepare: Callable[[Problem], Problem] = _as_is  # not timed
 
 
@@ -48,10 +49,10 @@ def _xpboost(regression: bool, rounds: int, parameters: dict[str, Any]) -> Any:
     return kind(rounds, random_state=0, **parameters)
 
 
-def _xpboost_rounds(model: Any) -> int:
-    if model.stop_reason_ != "best_training_round":
-        return model.n_estimators_
-    raise RuntimeError("Pass keep_best=False, so that the rounds that ran can be counted.")
+def _xpboost_rounds(model: Any, problem: Problem) -> int:
+    if model.stop_reason_ == "best_training_round":  # more rounds ran than were kept
+        model = clone(model).set_params(keep_best=False).fit(problem.X, problem.y)
+    return model.n_estimators_
 
 
 def _adaboost(regression: bool, rounds: int, parameters: dict[str, Any]) -> Any:
@@ -96,13 +97,13 @@ def _xgboost(regression: bool, rounds: int, parameters: dict[str, Any]) -> Any:
 
 
 XPBOOST = Contender("xpboost", _xpboost, _xpboost_rounds)
-ADABOOST = Contender("scikit-learn", _adaboost, lambda model: len(model.estimators_), _one_hot)
+ADABOOST = Contender("scikit-learn", _adaboost, lambda model, _: len(model.estimators_), _one_hot)
 XGBOOST = Contender(
     "XGBoost",
     _xgboost,
-    lambda model: model.get_booster().num_boosted_rounds(),
+    lambda model, _: model.get_booster().num_boosted_rounds(),
     _with_category_dtypes,
 )
-LIGHTGBM = Contender("LightGBM", _lightgbm, lambda model: model.n_iter_, _with_category_dtypes)
-HISTOGRAM = Contender("HistGB", _histogram, lambda model: model.n_iter_, _with_category_dtypes)
+LIGHTGBM = Contender("LightGBM", _lightgbm, lambda model, _: model.n_iter_, _with_category_dtypes)
+HISTOGRAM = Contender("HistGB", _histogram, lambda model, _: model.n_iter_, _with_category_dtypes)
 BOOSTERS = (LIGHTGBM, XGBOOST, HISTOGRAM)

@@ -109,7 +109,7 @@ def words(rows: int, features: int) -> Problem:
     return _split(X, _draw(rng, X @ rng.standard_normal(features)), rows)
 
 
-TRAINING_ROWS = {"adult": 32_561, "spambase": 3065, "letter": 16_000, "abalone": 3133}
+TRAINING_ROWS = {"adult": 32_561, "spambase": 3065, "letter": 16_000, "vowel": 528, "abalone": 3133}
 REGRESSIONS = {"abalone", "california_housing"}
 
 

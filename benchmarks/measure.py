@@ -12,11 +12,11 @@ import numpy as np
 from .contenders import ADABOOST, XPBOOST, Contender
 from .data import Problem
 
-# Every timing is the least of several, taken in turns, until this much time has gone on each.
-SECONDS_EACH = 4.0
-LEAST_REPEATS, MOST_REPEATS = 2, 15
+# Every timing is the least of several, taken in turns until this much time has gone on each.
+SECONDS_EACH = 8.0
+MOST_REPEATS = 9
 # scikit-learn's AdaBoost takes the same time each round, so it runs only as many as fit in this.
-ADABOOST_SECONDS = 8.0
+ADABOOST_SECONDS = 5.0
 
 
 def seconds(call: Callable[[], object]) -> float:
@@ -29,9 +29,9 @@ def seconds(call: Callable[[], object]) -> float:
 def least_seconds(*calls: Callable[[], object]) -> list[float]:
     """The least time of each call. They take turns, so a slow spell of the machine hits all."""
     times: list[list[float]] = [[] for _ in calls]
-    for repeat in range(MOST_REPEATS):
+    for _ in range(MOST_REPEATS):
         for call, own in zip(calls, times, strict=True):
-            if repeat < LEAST_REPEATS or sum(own) < SECONDS_EACH:
+            if sum(own) < SECONDS_EACH:
                 own.append(seconds(call))
     return [min(own) for own in times]
 
@@ -59,8 +59,9 @@ class Fit:
     model: Any
 
     def __str__(self) -> str:
-        note = f"* ({self.quality} after {self.rounds})" if self.scaled else f" ({self.quality})"
-        return f"{figure(self.seconds)} s{note}"
+        if self.scaled:
+            return f"{figure(self.seconds)}* ({self.quality} at {self.rounds})"
+        return f"{figure(self.seconds)} ({self.quality})"
 
 
 def fit_all(
@@ -83,7 +84,7 @@ def fit_all(
     for contender, own, model, took in zip(
         contenders, problems, models, least_seconds(*calls), strict=True
     ):
-        ran = contender.rounds_run(model)
+        ran = contender.rounds_run(model, own)
         predicted, truth = on_host(model.predict(own.X_test)), on_host(own.y_test)
         if own.regression:
             quality = f"R² {1 - np.mean((predicted - truth) ** 2) / np.var(truth):.2f}"

@@ -39,7 +39,7 @@ class SparseCodes:
 Tally: TypeAlias = Callable[[Array, Array | None, Array], None]
 """`tally(totals, rows, amounts)` adds each row's amounts to every bin of that row, in place.
 
-`totals` is (channels, bins) int64. `rows` is increasing, or None for all rows. `amounts` holds whole
+`totals` is (channels, bins) int64. `rows` is increasing, or None for all. `amounts` holds whole
 numbers and has the shape of `channels[rows]`, which names each amount's line of `totals`.
 A row with D amounts has the j-th in channel j; but if there are 2 D channels, one of them is in
 channel j + D.

@@ -1,0 +1,53 @@
+"""Run xpboost and its peers side by side, and print Markdown tables."""
+
+import argparse
+import importlib.metadata
+import platform
+import warnings
+from pathlib import Path
+
+import joblib
+
+from .cluster import dask
+from .fitting import family, frames, headline, inputs, public, scaling
+from .gpu import gpu
+from .using import using
+
+SUITES = {
+    f.__name__: f for f in (headline, family, inputs, frames, using, scaling, public, dask, gpu)
+}
+
+
+def main() -> None:
+    listing = "\n".join(f"  {name:9} {suite.__doc__}" for name, suite in SUITES.items())
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks",
+        description=f"{__doc__}\n\nsuites:\n{listing}\n  all       All of them but gpu.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("suites", nargs="*", default=["headline"], help="default: headline")
+    parser.add_argument("--data", type=Path, help="a folder of public data sets, as <name>.csv.gz")
+    parser.add_argument("--chart", help="where to draw the headline chart")
+    options = parser.parse_args()
+    names = (
+        [name for name in SUITES if name != "gpu"] if options.suites == ["all"] else options.suites
+    )
+    if unknown := set(names) - SUITES.keys():
+        parser.error(f"unknown suites: {sorted(unknown)}")
+
+    warnings.filterwarnings("ignore", "X does not have valid feature names")  # from LightGBM
+    installed = {each.name.lower(): each.version for each in importlib.metadata.distributions()}
+    watched = ("numpy", "scipy", "scikit-learn", "lightgbm", "xgboost", "cupy")
+    versions = [
+        f"{name} {installed[name]}" for name in sorted(installed) if name.startswith(watched)
+    ]
+    print(f"{joblib.cpu_count()} cores, Python {platform.python_version()}, {', '.join(versions)}")
+    print("Fits: seconds (test error). A star marks a time scaled up from the rounds that ran.")
+    print("A ratio above 1 means that xpboost is faster.")
+    for name in names:
+        print(f"\n## {name}: {SUITES[name].__doc__}")
+        SUITES[name](options)
+
+
+if __name__ == "__main__":
+    main()
