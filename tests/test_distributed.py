@@ -8,6 +8,7 @@ import time
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 from xpboost import AdaBoostClassifier
 
@@ -23,7 +24,12 @@ pytestmark = pytest.mark.filterwarnings(
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False},
+        "silence_logs": 50,
+    }
     with (
         distributed.LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster,
         distributed.Client(cluster) as client,
@@ -42,7 +48,7 @@ def workers(cluster):
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + 20
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
@@ -150,6 +156,15 @@ def test_a_near_tie_is_judged_against_the_best_of_all_workers(workers):
     assert expected.estimators_[0].feature == 1
 
 
+@pytest.mark.parametrize("algorithm", ["discrete", "r2"])
+def test_rows_stay_matched_after_a_shuffle(workers, frame, algorithm):
+    workers(2)
+    shuffled = dd.from_pandas(frame, 12).shuffle("w", shuffle_method="disk")
+    model = estimator(algorithm, 5).fit(**arguments(shuffled))
+    expected = estimator(algorithm, 5).fit(**arguments(frame)).score(**arguments(frame))
+    assert model.score(**arguments(shuffled)) == pytest.approx(expected)
+
+
 def leftovers():
     gc.collect()
     threads = [thread for thread in threading.enumerate() if thread.name == "xpboost-shard"]
@@ -172,6 +187,14 @@ def test_memory_is_released_after_a_fit_and_after_bad_input(workers):
     with pytest.raises(ValueError, match="Column 3 has values that differ too little"):
         AdaBoostClassifier(3).fit(da.from_array(X, 100), y)
     assert_released(client)
+    unreadable = da.from_array(X, 100).map_blocks(
+        lambda block: block if block[0, 0] != 200 else 1 / 0, meta=X[:0]
+    )
+    with pytest.raises(ZeroDivisionError):
+        AdaBoostClassifier(3).fit(unreadable, y)
+    assert_released(client)
+    with pytest.raises(TypeError, match="sparse chunks"):
+        AdaBoostClassifier(3).fit(da.from_array(X, 100).map_blocks(sparse.csr_array), y)
 
 
 def die_in(name):

@@ -51,7 +51,11 @@ def test_text_columns_are_inputs_of_their_own():
     X.loc[:5, "city"] = "Oslo"
     inputs = export.to_inputs(model, X)
     assert list(inputs) == ["city", "_label", "id", "day"]
-    check(model, X, inputs | {"city": X.city.fillna("none").to_numpy(object)})
+    check(
+        model,
+        X,
+        inputs | {name: X[name].fillna("none").to_numpy(object) for name in ("city", "id")},
+    )
 
 
 @pytest.mark.filterwarnings("ignore:No split")

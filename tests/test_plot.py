@@ -45,11 +45,18 @@ def test_shape_functions_show_the_users_text_as_text(ax, classes):
         model.shape_functions()[formula].values.reshape(-1, 1 if classes == 2 else 3)[:, 0],
     )
     axes = plot.shape_functions(model)
-    assert len(axes) == 3
+    assert len(axes) == len(plot.shape_functions(model, frame.columns)) == 3
     axes[0].figure.savefig(io.BytesIO())
     plot.importances(model).figure.savefig(io.BytesIO())
     with pytest.raises(ValueError, match="No stump splits on 'height'"):
         plot.shape_function(model, "height")
+
+
+def test_the_margin_curve_counts_tied_rows(ax):
+    X, y = problem(0)
+    model = AdaBoostClassifier(3).fit(X, y)
+    steps, shares = plot.margins(model, X, y, ax=ax).lines[0].get_data()
+    assert (shares[steps < 0][-1], shares[-1]) == (pytest.approx(1 - model.score(X, y)), 1)
 
 
 def test_margins_and_boundary(on, ax):

@@ -12,7 +12,7 @@ try:
 except ImportError as error:
     raise ImportError("xpboost.onnx needs onnx: install xpboost with the onnx extra.") from error
 
-from . import AdaBoostClassifier, __version__
+from . import AdaBoostClassifier, AdaBoostRegressor, __version__
 from ._backends import CpuBackend
 from ._inputs.encoding import encode
 from ._inputs.sources import read_source
@@ -114,11 +114,10 @@ class _Graph:
 
 
 def _fitted(model: Any) -> Model:
+    if isinstance(model, AdaBoostRegressor):
+        raise TypeError("A regressor cannot be exported: ONNX's trees have no weighted median.")
     if not isinstance(model, AdaBoostClassifier):
-        raise TypeError(
-            f"Only AdaBoostClassifier can be exported, not {type(model).__name__}: ONNX's tree"
-            " operators have no weighted median."
-        )
+        raise TypeError(f"Expected an AdaBoostClassifier, not {type(model).__name__}.")
     return model._fitted()
 
 

@@ -89,6 +89,7 @@ def shape_functions(
             [s.feature for s in model.shape_functions().values()],
         )
         features = sorted(used, key=lambda j: -weights[j])[: 6 if axes is None else len(axes)]
+    features = [features] if isinstance(features, str) else list(features)
     if not features:
         raise ValueError("The model splits on no feature, so there is nothing to draw.")
     if axes is None:
@@ -118,8 +119,10 @@ def margins(
     model: AdaBoostClassifier, X: Any, y: Any, *, label: str | None = None, ax: Axes | None = None
 ) -> Axes:
     """The share of rows at or below each margin. Rows left of zero are wrong."""
-    values, ax = to_host(model.margins(X, y)), _axes(ax)
-    ax.ecdf(values, compress=True, label=label and _text(label))
+    values, ax = to_host(_classifier(model).margins(X, y)), _axes(ax)
+    steps, counts = np.unique(values, return_counts=True)
+    shares = np.append(0, np.cumsum(counts) / len(values))
+    ax.step(np.append(steps[0], steps), shares, where="post", label=label and _text(label))
     ax.axvline(0, color="0.6", linewidth=0.8)
     ax.set(xlabel="margin", ylabel="share of rows at or below")
     ax.yaxis.set_major_formatter(ticker.PercentFormatter(1))
@@ -132,9 +135,9 @@ def boundary(
     model: AdaBoostClassifier, X: Any, y: Any, *, rounds: int | None = None, ax: Axes | None = None
 ) -> Axes:
     """The regions of a two-feature model after `rounds`, with rows sized by their next weight."""
-    model = model if rounds is None else model.truncate(rounds)
+    model = _classifier(model) if rounds is None else _classifier(model).truncate(rounds)
     fitted, backend, classes = model._fitted(), CpuBackend(1), model.classes_
-    if fitted.schema.kinds != ("number", "number"):
+    if len(fitted.schema.kinds) != 2 or not fitted.schema.only_numbers:
         raise ValueError("A boundary needs a model of exactly two numeric features.")
     table = encode(read_source(X, backend), fitted.schema, type(model).__name__)
     points, numbers = (
@@ -167,6 +170,12 @@ def boundary(
     title = f"after {model.n_estimators_} round{'s' * (model.n_estimators_ != 1)}"
     ax.set(xlabel=_text(fitted.schema.name(0)), ylabel=_text(fitted.schema.name(1)), title=title)
     return ax
+
+
+def _classifier(model: Any) -> AdaBoostClassifier:
+    if not isinstance(model, AdaBoostClassifier):
+        raise TypeError(f"This plot needs an AdaBoostClassifier, not {type(model).__name__}.")
+    return model
 
 
 def _axes(ax: Axes | None) -> Axes:

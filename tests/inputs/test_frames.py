@@ -1,11 +1,13 @@
 """Data frames and categories."""
 
 import datetime
+import decimal
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+import xpboost
 from xpboost import AdaBoostClassifier, AdaBoostRegressor
 from xpboost._inputs import sources
 
@@ -207,3 +209,61 @@ def test_too_many_categories_are_refused():
     codes = np.arange(200_000) % 40_000
     with pytest.raises(ValueError, match="Column 0 has 40,000 categories"):
         AdaBoostClassifier(categorical_features=[0]).fit(codes[:, None], codes % 2)
+
+
+THIRDS = np.arange(300) % 3
+MIDDLE = THIRDS == 1
+MOMENTS = np.datetime64("2024-01-01T00:00:00", "ms") + THIRDS * 1500
+UTC = pd.Series(MOMENTS).dt.tz_localize("UTC")
+
+
+@pytest.mark.parametrize("labels", [[0, 1], ["a", 1], [("a", "min"), ("a", "max")]])
+def test_labels_that_are_not_strings_are_checked_too(labels, tmp_path):
+    X = pd.DataFrame(dict(zip(labels, [MIDDLE * 1.0, THIRDS * 0.0], strict=True)))
+    AdaBoostClassifier().fit(X, MIDDLE).save(tmp_path / "model.json")
+    model = xpboost.load(tmp_path / "model.json")
+    assert not hasattr(model, "feature_names_in_")
+    assert model.score(X, MIDDLE) == model.score(X.to_numpy(), MIDDLE) == 1
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(X[labels[::-1]])
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (pd.cut(THIRDS, [-1, 0, 1, 2]), pd.cut(THIRDS, [-1.0, 0.0, 1.0, 2.0])),
+        (pd.Categorical(UTC), pd.Categorical(UTC.dt.tz_convert("Asia/Tokyo"))),
+        (pd.Categorical(MOMENTS), MOMENTS.astype("M8[ns]")),
+        (np.array(["a", "b", "c"])[THIRDS], np.array([b"a", b"b", b"c"])[THIRDS]),
+        (pd.Categorical([decimal.Decimal(k) / 2 for k in THIRDS.tolist()]), THIRDS / 2),
+        (THIRDS, pd.Categorical(THIRDS)),
+        (
+            pd.period_range("2024-01", periods=3, freq="M")[THIRDS],
+            pd.date_range("2024-01", periods=3, freq="MS")[THIRDS],
+        ),
+        ([datetime.time(k) for k in THIRDS], pd.to_timedelta(THIRDS, "h")),
+    ],
+)
+def test_equal_values_in_another_dtype_are_the_same_values(first, second):
+    model = AdaBoostClassifier(10).fit(pd.DataFrame({"c": first}), MIDDLE)
+    assert model.score(pd.DataFrame({"c": second}), MIDDLE) == 1
+
+
+@each_library
+@pytest.mark.parametrize("nothing", [None, np.nan])
+def test_a_column_with_no_value_at_fit_may_hold_anything(frame, nothing):
+    model = AdaBoostClassifier().fit(frame({"a": MIDDLE * 1.0, "b": [nothing] * 300}), MIDDLE)
+    for later in ("text", 1.5, datetime.date.min):
+        assert model.predict(frame({"a": [1.0], "b": [later]})).tolist() == [True]
+
+
+def test_arrow_views_and_record_batches():
+    X = pa.table({"c": pa.array(["a", None, "b"] * 100, pa.string_view()), "d": THIRDS})
+    model = AdaBoostClassifier().fit(X.to_batches()[0], MIDDLE)
+    assert (model.feature_names_in_.tolist(), model.score(X, MIDDLE)) == (["c", "d"], 1)
+
+
+def test_a_warm_start_checks_precision_too():
+    model = AdaBoostClassifier(2, warm_start=True).fit(pd.DataFrame({"c": THIRDS}), MIDDLE)
+    with pytest.raises(ValueError, match="differ too little"):
+        model.fit(pd.DataFrame({"c": 2**60 + THIRDS}), MIDDLE)

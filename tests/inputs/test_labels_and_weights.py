@@ -1,3 +1,6 @@
+import copy
+import enum
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -160,7 +163,37 @@ def test_the_targets_scale_does_not_change_r2(on, shift, factor):
     )
 
 
+@pytest.mark.parametrize("resample", [False, True])
+@pytest.mark.parametrize("outlier", [1e9, -1e15, 1e300])
+def test_the_size_of_an_outlier_does_not_change_the_other_leaves(on, outlier, resample):
+    X, y = problem(0, classes=0)
+    X[:9, 0], models = 10, []
+    for y[:9] in (np.sign(outlier) * 300, outlier):
+        model = AdaBoostRegressor(1, max_depth=4, resample=resample, random_state=0)
+        models.append(model.fit(on(X), on(y)))
+    assert models[1].estimators_[0].n_leaves > 7
+    assert_allclose(*(model.predict(X[9:]) for model in models), atol=1e-9)
+
+
 def test_an_outlier_does_not_hide_the_other_rows_structure(on):
     X = np.arange(100.0)[:, None]
     y = np.where(X[:, 0] < 99, X[:, 0] // 50, 1e7)
     assert_array_equal(on.back(AdaBoostRegressor().fit(on(X), on(y)).predict(on(X))), y)
+
+
+@pytest.mark.parametrize(
+    "kind", [np.str_, enum.Enum("Pet", {"cat": "cat", "dog": "dog"}, type=str)]
+)
+def test_subclasses_of_str_are_plain_text(kind):
+    X = pd.DataFrame([[0], [1]], columns=pd.Index([np.str_("a")], dtype=object))
+    for y in ([kind("cat"), kind("dog")], pd.Series([kind("cat"), kind("dog")], dtype=object)):
+        model = copy.deepcopy(AdaBoostClassifier().fit(X, y))
+        assert model.predict(X).tolist() == ["cat", "dog"]
+
+
+def test_a_class_of_weight_zero_is_left_out_of_validation_and_of_boosting_weights():
+    X, y = problem(0, classes=3)
+    model = AdaBoostClassifier(5, early_stopping=True, class_weight={0: 0})
+    assert model.fit(X, y, X_val=X, y_val=y).classes_.tolist() == [1, 2]
+    assert_array_equal(model.history_["train"], model.history_["validation"])
+    assert_array_equal(model.boosting_weights(X, y) > 0, y > 0)

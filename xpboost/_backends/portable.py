@@ -193,7 +193,13 @@ class Backend:
     def weigh(self, weights: Array, matrices: Array) -> Array:
         """(channels, k, n) weights times (k, m, n) boolean matrices: (channels, k, m)."""
         xp = self.xp
-        return xp.sum(xp.where(matrices, weights[:, :, None, :], 0.0), axis=-1)
+        sums = self.empty((weights.shape[0], *matrices.shape[:2]), xp.float64)
+        for part in self.chunks(
+            matrices.shape[0], weights.shape[0] * math.prod(matrices.shape[1:])
+        ):
+            terms = xp.where(matrices[part, ...], weights[:, part, None, :], 0.0)
+            sums[:, part, :] = xp.sum(terms, axis=-1)
+        return sums
 
     def tally(self, codes: DenseCodes | SparseCodes, channels: Array, n_channels: int) -> Tally:
         """Prepare the scatter-add of rows into bins. `channels` is (rows,) or (rows, amounts)."""

@@ -1,6 +1,6 @@
 """Bootstrap draws by weight. Random numbers come from the host, so a seed fixes them everywhere."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -27,15 +27,13 @@ def draws(backend: Backend, masses: Array, seed: int, number: int) -> Iterator[A
         yield xp.astype(xp.diff(xp.nonzero(merged & 1 == 0)[0]) - 1, xp.float64)
 
 
-def drawn_sample(
-    ledger: Ledger, counts: Array, parts: Array | None, targets: Array | None = None
-) -> Sample:
-    """A draw as a sample. `parts` divides each row's weight among its channels, if it has many."""
+def drawn_sample(ledger: Ledger, counts: Array, divide: Callable[[Array], Array]) -> Sample:
+    """A draw as a sample. `divide` turns each row's whole mass into its whole weights."""
     backend, xp = ledger.backend, ledger.backend.xp
     n_rows = counts.shape[0]
     unit = FULL / 2 ** n_rows.bit_length()
-    weights = counts * unit if parts is None else xp.round(counts[:, None] * unit * parts)
+    weights = divide(counts * unit)
     drawn = counts > 0
     rows = xp.nonzero(drawn)[0]
     totals = ledger.count(rows, backend.gather(weights, rows))
-    return Sample(weights, totals, np.full(ledger.n_channels, 1 / (n_rows * unit)), drawn, targets)
+    return Sample(weights, totals, np.full(ledger.n_channels, 1 / (n_rows * unit)), drawn)

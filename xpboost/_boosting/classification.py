@@ -60,8 +60,12 @@ class ClassBooster:
         if masses.ndim == 2:
             parts, masses = masses, xp.sum(masses, axis=1)
             parts /= xp.maximum(masses, 1.0)[:, None]
+
+        def divide(drawn: Array) -> Array:
+            return drawn if parts is None else xp.round(drawn[:, None] * parts)
+
         for counts in draws(ledger.backend, masses, self.seed, number):
-            yield drawn_sample(ledger, counts, parts)
+            yield drawn_sample(ledger, counts, divide)
 
     def weigh(self, tree: Tree, sample: Sample, earlier: list[Learner]) -> Learner | None:
         """The leaves vote by the sample; the error is that on all the rows."""

@@ -1,13 +1,9 @@
-"""AdaBoost.R2 (Drucker, 1997).
-
-With the target scaled to u in [0, 1], a row of weight w counts as w u positive and w (1 - u)
-negative. Gini impurity then ranks cuts as squared error does, so the same search serves.
-"""
+"""AdaBoost.R2 (Drucker, 1997)."""
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
 from .._backends import Array, Backend, host
 from .._inputs.dataset import Dataset
@@ -16,6 +12,7 @@ from .._model.forest import leaf_of_row
 from .._model.model import StopReason
 from .._model.tables import Table
 from .._search.criteria import TIE
+from .._search.least_squares import Range, two_channels
 from .._search.totals import Ledger, Sample
 from .._search.tree import Tree
 from .bootstrap import drawn_sample, draws
@@ -29,28 +26,9 @@ LOSSES: dict[str, Callable[[Any, Array], Array]] = {
 """A row's loss, from its miss as a share of the largest."""
 
 
-@dataclass(frozen=True)
-class Range:
-    """Maps targets to [0, 1] and back. It works in halves, which cannot overflow."""
-
-    low: float
-    half_span: float
-
-    @classmethod
-    def of(cls, xp: Any, targets: Array) -> Self:
-        low, high = float(xp.min(targets)), float(xp.max(targets))
-        return cls(low, high / 2 - low / 2 or 1.0)
-
-    def scaled(self, values: Array) -> Array:
-        return (values / 2 - self.low / 2) / self.half_span
-
-    def unscaled(self, share: float) -> float:
-        return (self.low / 2 + share * self.half_span) * 2
-
-
 def losses(xp: Any, loss: str, targets: Array, predictions: Array) -> Array:
     """Each row's loss in [0, 1]."""
-    misses = xp.abs(predictions - targets)
+    misses = xp.abs(predictions / 2 - targets / 2)
     return LOSSES[loss](xp, misses / (float(xp.max(misses)) or 1.0))
 
 
@@ -69,9 +47,7 @@ def final_weights(ensemble: Ensemble, loss: str, table: Table, data: Dataset) ->
         predictions = backend.gather(
             backend.array(learner.values[:, 0]), leaf_of_row(table, learner)
         )
-        weights = reweighted(
-            xp, weights, losses(xp, loss, data.targets / 2, predictions / 2), learner
-        )
+        weights = reweighted(xp, weights, losses(xp, loss, data.targets, predictions), learner)
     return data.of_all(weights / xp.sum(weights), n_rows)
 
 
@@ -100,7 +76,6 @@ class RegressionBooster:
         self.base = host.zeros(1)
         self._targets, self._range = targets, Range.of(xp, targets)
         self._scaled = self._range.scaled(targets)
-        self._parts = xp.stack([1 - self._scaled, self._scaled], axis=1)
         start = self.backend.full(targets.shape[0], 1.0) if start is None else start
         self._weights = start * math.ldexp(FULL, -math.frexp(float(xp.sum(start)))[1])
         self._weighed: tuple[Tree, Array] | None = None
@@ -110,25 +85,30 @@ class RegressionBooster:
         xp = self.backend.xp
         masses = xp.round(self._weights)
         if self.seed is None:
-            positive = xp.round(masses * self._scaled)
-            amounts = xp.stack([masses - positive, positive], axis=1)
+            weights = two_channels(xp, masses, self._scaled)
             scale = host.full(2, 1 / float(xp.sum(masses)))
-            yield Sample(amounts, self.ledger.count(None, amounts), scale, targets=self._scaled)
+            yield self._with_targets(Sample(weights, self.ledger.count(None, weights), scale))
             return
         for counts in draws(self.backend, masses, self.seed, number):
-            yield drawn_sample(self.ledger, counts, self._parts, self._scaled)
+            drawn = drawn_sample(self.ledger, counts, lambda m: two_channels(xp, m, self._scaled))
+            yield self._with_targets(drawn)
+
+    def _with_targets(self, sample: Sample) -> Sample:
+        return replace(sample, targets=self._targets, half_span=self._range.half_span)
 
     def weigh(self, tree: Tree, sample: Sample, earlier: list[Learner]) -> Learner | None:
         """A leaf predicts its mean in the sample; the loss is that on all the rows."""
         backend, xp = self.backend, self.backend.xp
         leaves = tree.leaf_of_row(backend)
-        means = []
+        masses, means = sample.weights[:, 0] + sample.weights[:, 1], []
         for number, leaf in enumerate(tree.leaves):
-            negative, positive = leaf.overall.tolist()
-            mean = self._range.unscaled(positive / (negative + positive))
-            # Rounding must not move a mean off a leaf whose targets are all the same.
-            own = self._targets[leaves == number if leaf.rows is None else leaf.rows]
-            means.append([min(max(mean, float(xp.min(own))), float(xp.max(own)))])
+            rows = xp.nonzero(leaves == number)[0] if leaf.rows is None else leaf.rows
+            targets, weights = backend.gather(self._targets, rows), backend.gather(masses, rows)
+            # On the leaf's own scale, so that equal targets give exactly their value.
+            own = Range.of(xp, targets)
+            means.append(
+                [own.unscaled(float(xp.sum(weights * own.scaled(targets)) / xp.sum(weights)))]
+            )
         values = host.asarray(means)
 
         row_losses = self._losses(leaves, values)
@@ -156,5 +136,5 @@ class RegressionBooster:
         return None
 
     def _losses(self, leaves: Array, values: Array) -> Array:
-        scaled = self._range.scaled(self.backend.array(values[:, 0]))
-        return losses(self.backend.xp, self.loss, self._scaled, self.backend.gather(scaled, leaves))
+        predictions = self.backend.gather(self.backend.array(values[:, 0]), leaves)
+        return losses(self.backend.xp, self.loss, self._targets, predictions)

@@ -13,8 +13,8 @@ from .._model.ensemble import Ensemble, Learner
 from .._model.model import StopReason
 from .._model.scoring import RunningMedian, RunningSum
 from .._model.votes import logit_scale, margins, winners
+from .._search.least_squares import Range
 from .._search.tree import Tree
-from .regression import Range
 
 # A row's exponential loss counts up to this, so that the weighted sum can be a whole number.
 _MOST_LOSS = 256.0
@@ -79,7 +79,7 @@ class _RegressionMeter:
 
     def add(self, learner: Learner, leaves: Array) -> tuple[float, float]:
         error = squared_error(self._data, self._running.add(learner, leaves), self._scaling)
-        span = 2 * self._scaling.half_span
+        span = 2 * (self._scaling.half_span or 1.0)
         return error * span * span, error
 
 

@@ -29,8 +29,28 @@ _POLL_SECONDS = 0.5
 _SCORED_CELLS = 2**23
 
 
+def _check(workers: list[str], client: Any) -> None:
+    """Raise an error if a worker has gone."""
+    if lost := sorted(set(workers) - set(client.nthreads())):
+        raise RuntimeError(
+            f"The Dask worker {lost[0]} was lost during the fit, with its share of the features."
+            " If it ran out of memory, add workers. Then call fit again."
+        )
+
+
+def _result(future: Any, workers: list[str], client: Callable[[], Any]) -> Any:
+    """A future's result. Work that is tied to a lost worker would never end, so this watches."""
+    while True:
+        try:
+            return future.result(timeout=_POLL_SECONDS)
+        except TimeoutError:
+            if future.done():
+                return future.result()
+            _check(workers, client())
+
+
 class _Team:
-    """The workers of one fit. No wait outlasts the loss of one of them."""
+    """The workers of one fit."""
 
     def __init__(self, n_features: int) -> None:
         try:
@@ -45,27 +65,12 @@ class _Team:
             raise RuntimeError("The Dask cluster has no workers. See Client.wait_for_workers.")
         edges = [n_features * i // len(self.workers) for i in range(len(self.workers) + 1)]
         self.features = [range(*span) for span in itertools.pairwise(edges)]
+        self.held: list[Any] = []
+        """Futures to let go of by hand: a traceback could keep them, and their results, alive."""
 
     def results(self, futures: Sequence[Any]) -> list[Any]:
         """The results of task futures or of actor calls."""
-        return [self._result(future) for future in futures]
-
-    def _result(self, future: Any) -> Any:
-        while True:
-            try:
-                return future.result(timeout=_POLL_SECONDS)
-            except TimeoutError:
-                if future.done():
-                    return future.result()
-                self.check()
-
-    def check(self) -> None:
-        """Raise an error if a worker has gone."""
-        if lost := sorted(set(self.workers) - set(self.client.nthreads())):
-            raise RuntimeError(
-                f"The Dask worker {lost[0]} was lost during the fit, with its share of the"
-                " features. If it ran out of memory, add workers. Then call fit again."
-            )
+        return [_result(future, self.workers, lambda: self.client) for future in futures]
 
     def deal(self, given: Arguments) -> tuple[list[list[Any]], Arguments, int]:
         """Each worker's pieces of X, as futures; y and the weights, here; and the rows of X."""
@@ -75,8 +80,10 @@ class _Team:
         wanted = [[dask.delayed(columns_of)(p, span) for p in partitions] for span in self.features]
         wanted += [[dask.delayed(len)(piece) for piece in wanted[0]]]
         wanted += [row_partitions(vector, optimize=False) for vector in vectors]
-        futures = iter(self.client.compute(list(itertools.chain(*wanted)), optimize_graph=False))
-        groups = [list(itertools.islice(futures, len(group))) for group in wanted]
+        futures = self.client.compute(list(itertools.chain(*wanted)), optimize_graph=False)
+        self.held += futures
+        waiting = iter(futures)
+        groups = [list(itertools.islice(waiting, len(group))) for group in wanted]
         lengths, *computed = (self.results(group) for group in groups[len(self.features) :])
         targets, weights = (
             to_host(joined(computed.pop(0))) if is_dask(v) else v
@@ -93,24 +100,22 @@ def fit_on_cluster(request: Request, n_jobs: int | None, device: str | None) -> 
     if request.earlier is not None:
         check_columns(names, n_features, request.earlier.schema, request.owner)
     team = _Team(n_features)
-    held: list[Any] = []
     try:
-        return _fit(team, request, names, held, n_jobs, device)
+        return _fit(team, request, names, n_jobs, device)
     except (Exception, distributed.CancelledError) as error:
         if isinstance(error, OSError):
             time.sleep(_POLL_SECONDS)  # a broken connection may be news to the scheduler
-        team.check()
+        _check(team.workers, team.client)
         raise
     finally:
         with contextlib.suppress(Exception):  # the client itself may be what failed
-            team.client.cancel(held)
+            team.client.cancel(team.held)
 
 
 def _fit(
     team: _Team,
     request: Request,
     names: tuple[str, ...] | None,
-    held: list[Any],
     n_jobs: int | None,
     device: str | None,
 ) -> Model:
@@ -123,11 +128,13 @@ def _fit(
         expected = Schema(names, kinds * n_features, {})
         check_columns(*layout(request.validation.features), expected, request.owner)
         other_pieces, other, n_other_rows = team.deal(request.validation)
-    held += [
+    actors = [
         team.client.submit(Shard, *own, actor=True, workers=[worker], pure=False)
         for worker, *own in zip(team.workers, team.features, pieces, other_pieces, strict=True)
     ]
-    del pieces, other_pieces
+    for future in team.held:
+        future.release()
+    team.held = list(actors)
     request = replace(request, training=given, validation=other)
     training, validation = read_datasets(request, CpuBackend(), n_rows, n_other_rows)
     declared = declared_features(request.categorical, names, n_features)
@@ -136,7 +143,7 @@ def _fit(
         None if request.categorical is None else declared, request.earlier, n_jobs, device,
     )  # fmt: skip
 
-    shards = team.results(held)
+    shards = team.results(actors)
     schema, rounds = _relay(team, shards, job)
     unfinished = Model(
         job.settings.algorithm, schema, training.classes, rounds.ensemble, "truncated", 0
@@ -147,9 +154,10 @@ def _fit(
         step = max(1, _SCORED_CELLS // max(len(used), 1))
         chunks = [slice(start, min(start + step, count)) for start in range(0, count, step)]
         futures = [
-            team.client.submit(_score, score, shards, used, rows, pure=False) for rows in chunks
+            team.client.submit(_score, score, shards, team.workers, used, rows, pure=False)
+            for rows in chunks
         ]
-        held.extend(futures)
+        team.held += futures
         return np.concatenate(team.results(futures))
 
     with training.backend:
@@ -187,9 +195,14 @@ def _relay(team: _Team, shards: list[Any], job: Job) -> tuple[Schema, Rounds]:
 
 
 def _score(
-    score: Callable[[Table], Array], shards: list[Any], features: list[int], rows: slice
+    score: Callable[[Table], Array],
+    shards: list[Any],
+    workers: list[str],
+    features: list[int],
+    rows: slice,
 ) -> HostArray:
     """`score` of some training rows, which are put together from all the shards."""
     calls = [shard.columns(features, rows) for shard in shards]
-    columns = {feature: line for call in calls for feature, line in call.result().items()}
+    parts = [_result(call, workers, distributed.get_client) for call in calls]
+    columns = {feature: line for part in parts for feature, line in part.items()}
     return score(ColumnTable(CpuBackend(1), columns, rows.stop - rows.start))

@@ -5,8 +5,10 @@ from typing import Any
 
 import array_api_compat
 import dask
+from scipy import sparse
 
 from .._inputs.sources import is_dask
+from .._model.model import column_names
 
 
 def _is_frame(data: Any) -> bool:
@@ -14,12 +16,11 @@ def _is_frame(data: Any) -> bool:
 
 
 def layout(data: Any) -> tuple[tuple[str, ...] | None, int]:
-    """The column names, if all are strings, and the number of columns."""
+    """The column names, if it is a frame, and the number of columns."""
     if _is_frame(data):
-        labels = list(data.columns)
-        return (tuple(labels) if all(isinstance(label, str) for label in labels) else None), len(
-            labels
-        )
+        return column_names(data.columns), len(data.columns)
+    if sparse.issparse(getattr(data, "_meta", None)):
+        raise TypeError("A Dask array of sparse chunks is not supported. Call compute() on it.")
     if data.ndim != 2 or math.isnan(data.shape[1]) or data.shape[1] == 0:
         raise ValueError(
             f"Expected 2D array with a known number of features, got shape {data.shape}."
@@ -46,7 +47,8 @@ def columns_of(partition: Any, features: range) -> Any:
 
 def joined(pieces: list[Any]) -> Any:
     """Partitions as one array, frame or series."""
-    pieces = [piece for piece in pieces if len(piece)] or pieces[:1]
+    if len(pieces) > 1:
+        pieces = [piece for piece in pieces if len(piece)] or pieces[:1]
     if len(pieces) == 1:
         return pieces[0]
     if hasattr(pieces[0], "iloc"):

@@ -12,7 +12,7 @@ from .._inputs.encoding import check_columns, encode
 from .._inputs.sources import read_source
 from .._model.model import Model
 from .._model.tables import DenseTable, Table
-from .partitions import layout, row_partitions
+from .partitions import joined, layout, row_partitions
 
 Compute = Callable[[Model, Table], Array]
 
@@ -31,6 +31,18 @@ def apply_lazily(model: Model, data: Any, compute: Compute, owner: str) -> Any:
         for partition, length in zip(partitions, lengths, strict=True)
     ]
     return dask.array.concatenate(chunks)
+
+
+def apply_beside(model: Model, data: Any, compute: Compute, owner: str, *vectors: Any) -> list[Any]:
+    """The computed results, then each vector, with matching rows.
+
+    Computed apart, or optimised, they could come from two runs of a shuffle.
+    """
+    check_columns(*layout(data), model.schema, owner)
+    shared = dask.delayed(_Predictor(model, compute, owner), traverse=False)
+    groups = [[shared.predict(partition) for partition in row_partitions(data, optimize=False)]]
+    groups += [row_partitions(vector, optimize=False) for vector in vectors]
+    return [joined(pieces) for pieces in dask.compute(*groups, optimize_graph=False)]
 
 
 class _Predictor:

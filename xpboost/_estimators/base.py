@@ -19,7 +19,7 @@ from .._model.document import from_document, to_document
 from .._model.ensemble import Learner
 from .._model.explain import importances
 from .._model.forest import leaf_of_row
-from .._model.model import Model
+from .._model.model import Model, are_text
 from .._model.tables import Table
 from .._model.views import ConstantVote, Stump, Tree, views
 from .fitting import fit_here
@@ -113,7 +113,7 @@ class BaseAdaBoost(BaseEstimator):
     def feature_names_in_(self) -> HostArray:
         """The column names seen in `fit`, if they were all strings."""
         names = self._fitted().schema.names
-        if names is None:
+        if not are_text(names):
             raise AttributeError(f"{type(self).__name__} was fitted without feature names.")
         return np.array(names, object)
 
@@ -152,7 +152,7 @@ class BaseAdaBoost(BaseEstimator):
         """With early stopping, the "train" and "validation" error after each round that ran."""
         history = self._fitted().history
         if history is None:
-            raise AttributeError("history_ is recorded only with early_stopping=True.")
+            raise AttributeError("history_ needs early_stopping=True, and more than one class.")
         return {name: errors.copy() for name, errors in history.items()}
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -194,6 +194,16 @@ class BaseAdaBoost(BaseEstimator):
 
             return apply_lazily(model, X, compute, type(self).__name__)
         return self._apply_here(X, compute)
+
+    def _apply_beside(
+        self, X: Any, compute: Callable[[Model, Table], Array], *vectors: Any
+    ) -> list[Any]:
+        """`_apply` with its result at hand, followed by vectors that have the same rows."""
+        if is_dask(X):
+            from .._distributed.predicting import apply_beside
+
+            return apply_beside(self._fitted(), X, compute, type(self).__name__, *vectors)
+        return [self._apply_here(X, compute), *vectors]
 
     def _apply_here(self, X: Any, compute: Callable[[Model, Table], Array]) -> Array:
         model = self._fitted()

@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin
 
 from .._backends import Array, Backend, CpuBackend, HostArray
 from .._inputs import dataset as datasets
-from .._inputs.vectors import host_vector, labels_among, read_weights
+from .._inputs.vectors import host_vector, labels_among, read_labels, read_weights
 from .._model import explain, outputs
 from .._model.model import Model
 from .._model.scoring import RunningSum, summed_scores
@@ -130,8 +130,9 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy."""
-        predicted = self._apply(X, partial(_from_scores, outputs.numbers))
-        return next(self._accuracies([predicted], y, sample_weight))
+        compute = partial(_from_scores, outputs.numbers)
+        predicted, *truth = self._apply_beside(X, compute, y, sample_weight)
+        return next(self._accuracies([predicted], *truth))
 
     def staged_decision_function(self, X: Any) -> Iterator[Array]:
         """`decision_function` after each round."""
@@ -171,16 +172,16 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
 
         def compute(model: Model, table: Table) -> Array:
             backend, n_rows = table.backend, table.n_rows
-            numbers = labels_among(self.classes_, y, backend, n_rows)
+            found, numbers = read_labels(y, backend, n_rows)
             weights = read_weights(sample_weight, backend, n_rows, "sample_weight")
-            data = datasets.dataset(backend, numbers, self.classes_, weights)
+            data = datasets.dataset(backend, numbers, found, weights)
             if self.class_weight is not None:
                 factors = datasets.class_factors(data, self.class_weight)
                 data = datasets.with_class_weights(data, factors)
-            scores = summed_scores(model.ensemble, table)
-            return outputs.boosting_weights(
-                model, backend, scores, numbers, data.start_of_all(n_rows)
-            )
+            data = datasets.with_classes(data, self.classes_)
+            scores = summed_scores(model.ensemble, data.rows_of(table))
+            weights = outputs.boosting_weights(model, backend, scores, data.targets, data.start)
+            return data.of_all(weights, n_rows)
 
         return self._apply_here(X, compute)
 

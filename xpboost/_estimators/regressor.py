@@ -82,7 +82,7 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², the share of the variance of `y` that the predictions explain."""
-        return _r2(y, self.predict(X), sample_weight)
+        return _r2(*self._apply_beside(X, _predictions, y, sample_weight))
 
     def staged_predict(self, X: Any) -> Iterator[Array]:
         """`predict` after each round. Each stage costs as much as a model of that size."""
@@ -96,7 +96,7 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """`score` after each round."""
         for predicted in self.staged_predict(X):
-            yield _r2(y, predicted, sample_weight)
+            yield _r2(predicted, y, sample_weight)
 
     def boosting_weights(self, X: Any, y: Any, sample_weight: Any = None) -> Array:
         """The weight that one more round would give each row. They sum to 1.
@@ -125,6 +125,6 @@ def _predictions(model: Model, table: Table) -> Array:
     return medians(model.ensemble, table, [len(model.ensemble.learners)])[:, 0]
 
 
-def _r2(y: Any, predicted: Array, sample_weight: Any) -> float:
+def _r2(predicted: Array, y: Any, sample_weight: Any) -> float:
     weights = None if sample_weight is None else host_vector(sample_weight, "sample_weight")
     return float(r2_score(host_vector(y, "y"), host_vector(predicted, "y"), sample_weight=weights))

@@ -39,7 +39,9 @@ def category_codes(column: Column, data: Dataset, name: str) -> dict[Category, i
     if len(own) >= MOST_CATEGORIES:
         raise ValueError(f"{name} has {len(own):,} categories; the limit is {MOST_CATEGORIES:,}.")
     if not own and present.all():
-        return {}  # nothing to split, so an id column need not be stored
+        # With nothing to split, an id column need not be stored. One unused label marks it as text.
+        unused = "?" * (max((len(x) for x in column.labels if isinstance(x, str)), default=-1) + 1)
+        return {unused: 0} if unused else {}
     codes = {column.labels[place]: code for code, place in enumerate(own)}
     shared = [
         column.labels[place] for place in np.flatnonzero(pooled & (observations > 0)).tolist()

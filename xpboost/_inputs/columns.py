@@ -2,7 +2,10 @@
 
 import datetime
 import decimal
+import itertools
+import math
 import numbers
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -28,7 +31,9 @@ class Column:
     @property
     def is_empty(self) -> bool:
         """Whether every value is missing, so that the column can stand for any kind."""
-        return bool(np.all(self.values < 0 if self.kind == "category" else np.isnan(self.values)))
+        if self.kind == "category":
+            return bool((self.values < 0).all())
+        return bool(np.isnan(self.values[:1]).all() and np.isnan(self.values).all())
 
     def with_gaps(self, missing: HostArray) -> "Column":
         """This column spread over the places that are not `missing`."""
@@ -42,9 +47,14 @@ class Column:
         if self.kind == "category":
             return self
         missing = np.isnan(self.values)
-        exact = self.values[~missing] if self.exact is None else self.exact
-        labels, places = np.unique(exact, return_inverse=True)
-        plain = [plain_label(label) for label in labels.tolist()]
+        exact = self.exact if self.kind == "number" else None
+        labels, places = np.unique(
+            self.values[~missing] if exact is None else exact, return_inverse=True
+        )
+        plain = [
+            plain_label(label) if self.kind == "number" else _time_label(self.kind, label)
+            for label in labels.tolist()
+        ]
         return Column("category", places, plain).with_gaps(missing)
 
     def require_distinct(self, name: str) -> None:
@@ -67,10 +77,28 @@ def is_missing(value: object) -> bool:
 
 def plain_label(value: Any) -> Category:
     """A category as a value that JSON can hold, and that equal categories share."""
-    value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
-    if isinstance(value, float) and value.is_integer():
-        return int(value)
-    return value if type(value) in (str, int, float, bool) else str(value)
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if _is_time(type(value)):
+        column = _from_times(np.array([_as_time(value)]))
+        return _time_label(column.kind, float(column.values[0]))
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, numbers.Real | decimal.Decimal):
+        whole = isinstance(value, numbers.Integral) or float(value).is_integer()
+        return operator.index(math.floor(value)) if whole else float(value)
+    if type(value).__name__ == "Interval":
+        ends = f"{plain_label(value.left)}, {plain_label(value.right)}"
+        return "(["[value.closed_left] + ends + ")]"[value.closed_right]
+    return str(value)
+
+
+def _time_label(kind: Kind, seconds: float) -> str:
+    if kind == "duration":
+        return f"{seconds!r} s"
+    return str(np.datetime_as_string(np.datetime64(round(seconds * 1e6), "us"), unit="auto"))
 
 
 def distinct(values: Sequence[Any]) -> tuple[list[Any], HostArray]:
@@ -102,14 +130,23 @@ def from_series(series: nw.Series[Any], name: str) -> Column:
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     if dtype.is_float() and (floats := series.to_numpy()).dtype.kind == "f":
         return from_array(floats, name)
-    missing = series.is_null().to_numpy()
-    present = series.filter(~series.is_null()) if missing.any() else series
     if isinstance(dtype, nw.String | nw.Categorical | nw.Enum):
-        labels, places = distinct(present.to_list())
-        column = Column("category", places, [plain_label(label) for label in labels])
-    else:
-        column = from_array(present.to_numpy(), name)
-    return column.with_gaps(missing) if missing.any() else column
+        if series.implementation.is_pandas():
+            places, labels = series.to_native().factorize()  # far quicker than going through a list
+            return _from_labels(labels.tolist(), places)
+        return _from_labels(*distinct(series.to_list()))
+    missing = series.is_null().to_numpy()
+    if not missing.any():
+        return from_array(series.to_numpy(), name)
+    # With the gaps in, integers would come as floats.
+    return from_array(series.filter(~series.is_null()).to_numpy(), name).with_gaps(missing)
+
+
+def _from_labels(labels: list[Any], places: HostArray) -> Column:
+    kept = [type(label) is str or not is_missing(label) for label in labels]
+    if not all(kept):
+        places = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[places]
+    return Column("category", places, list(map(plain_label, itertools.compress(labels, kept))))
 
 
 def from_array(values: HostArray, name: str) -> Column:
@@ -160,7 +197,7 @@ def _from_objects(values: list[Any], name: str) -> Column:
 
     if types and all_are(str, bytes):
         return Column("category", places, [plain_label(v) for v in present]).with_gaps(missing)
-    if types and all_are(datetime.date, np.datetime64, datetime.timedelta, np.timedelta64):
+    if types and all(map(_is_time, types)):
         return _from_times(np.array([_as_time(value) for value in present])[places]).with_gaps(
             missing
         )
@@ -170,14 +207,26 @@ def _from_objects(values: list[Any], name: str) -> Column:
         exact = np.array(present, object)[places] if merged or _has_large(floats) else None
         return Column("number", floats[places], exact=exact).with_gaps(missing)
     found = ", ".join(sorted(kind.__name__ for kind in types))
-    raise TypeError(f"{name} holds {found}: each argument must be a string, or each a number.")
+    raise TypeError(
+        f"{name} holds {found}: each argument must be a string, or each a number."
+        " Convert the column to one of those."
+    )
 
 
 def _has_large(floats: HostArray) -> bool:
     return bool((np.abs(floats) >= _EXACT).any())
 
 
+def _is_time(kind: type) -> bool:
+    times = datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64
+    return issubclass(kind, times) or kind.__name__ == "Period"
+
+
 def _as_time(value: Any) -> Any:
+    """A period counts as its start, and a time of day as the time since midnight."""
+    if isinstance(value, datetime.time):
+        value = datetime.datetime.combine(datetime.date.min, value, None) - datetime.datetime.min
+    value = getattr(value, "start_time", value)
     if hasattr(value, "to_numpy"):  # pandas keeps nanoseconds, and converts to UTC
         return value.to_numpy()
     if isinstance(value, datetime.datetime) and value.tzinfo is not None:

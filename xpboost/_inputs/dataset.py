@@ -9,6 +9,7 @@ import numpy as np
 from .._backends import Array, Backend, HostArray
 from .._model.tables import Table
 from .limits import MOST_OBSERVATIONS
+from .vectors import class_numbers
 
 # No starting weight is less than this share of the largest, so that none is subnormal.
 _LEAST_START = 2.0**-300
@@ -48,13 +49,6 @@ class Dataset:
         if self.start is None:
             return self.backend.full(n_rows, unit) if even else None
         return self.backend.xp.round(self.start * unit)
-
-    def start_of_all(self, n_rows: int) -> Array:
-        """The starting weights of all `n_rows` rows of X, with zero for those left out."""
-        return self.of_all(
-            self.backend.full(self.targets.shape[0], 1.0) if self.start is None else self.start,
-            n_rows,
-        )
 
     def of_all(self, values: Array, n_rows: int) -> Array:
         """A value for each of these rows, spread over all `n_rows` rows of X."""
@@ -119,7 +113,7 @@ def with_class_weights(data: Dataset, factors: dict[Any, float]) -> Dataset:
     """The starting weights times a factor for each class. `n_observations` stays as it is."""
     assert data.classes is not None
     backend = data.backend
-    by_class = np.array([factors.get(label, 0.0) for label in data.classes.tolist()])
+    by_class = np.array([factors.get(label, 1.0) for label in data.classes.tolist()])
     if not (by_class * data.class_sums(None)).any():
         raise ValueError("class_weight gives every row a weight of zero.")
     by_class = np.where(by_class > 0, np.maximum(by_class / by_class.max(), _LEAST_START), 0)
@@ -129,16 +123,15 @@ def with_class_weights(data: Dataset, factors: dict[Any, float]) -> Dataset:
     return replace(data, start=_starting(backend.xp, data.start))
 
 
-def without_empty_classes(data: Dataset, held: Dataset | None) -> tuple[Dataset, Dataset | None]:
-    """Both sets of rows, with only the classes that the first one has."""
+def with_classes(data: Dataset, classes: HostArray | None = None) -> Dataset:
+    """The rows numbered by other classes; by default, by those that they have."""
     assert data.classes is not None
-    kept = data.class_sums(None) > 0
-    classes, numbers = data.classes[kept], data.backend.array(np.cumsum(kept) - 1)
-
-    def renumbered(rows: Dataset) -> Dataset:
-        return replace(rows, targets=data.backend.gather(numbers, rows.targets), classes=classes)
-
-    return renumbered(data), held and renumbered(held)
+    present = data.class_sums(None) > 0
+    classes = data.classes[present] if classes is None else classes
+    numbers = np.zeros(len(present), np.int64)
+    numbers[present] = class_numbers(classes, data.classes[present], strict=True)
+    targets = data.backend.gather(data.backend.array(numbers), data.targets)
+    return replace(data, targets=targets, classes=classes)
 
 
 def hold_out(data: Dataset, fraction: float, seed: int) -> tuple[Array, Array]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._backends import HostArray
-from .._model.model import Category, Schema
+from .._model.model import Category, Kind, Schema, are_text
 from .._model.tables import ColumnTable, DenseTable, SparseTable, Table
 from .categories import category_codes
 from .columns import Column
@@ -36,6 +36,8 @@ def encode_for_fit(
         schema, table = _learn_schema(source, training, categorical)
     else:
         schema, table = earlier, encode(source, earlier, owner)
+        for feature in () if source.numbers else set(range(source.shape[1])) - schema.codes.keys():
+            source.column(feature).require_distinct(source.describe(feature))
     held = None
     if validation is not None:
         held = validation.rows_of(encode(other, schema, owner) if other else table)
@@ -64,8 +66,16 @@ def _learn_schema(source: Source, data: Dataset, categorical: Any) -> tuple[Sche
             codes[feature] = category_codes(columns[feature], data, name)
         else:
             column.require_distinct(name)
-    kinds = tuple(columns[j].kind if j in columns else "number" for j in range(source.shape[1]))
-    schema = Schema(source.names, kinds, codes)
+    kinds: list[Kind] = ["number"] * source.shape[1]
+    for feature, column in columns.items():
+        kinds[feature] = "empty" if feature not in codes and column.is_empty else column.kind
+    if source.numbers and source.names:  # a frame may have text there later
+        for feature in np.flatnonzero(
+            np.isnan(source.backend.host(source.numbers.matrix[0, :]))
+        ).tolist():
+            if feature not in codes and source.column(feature).is_empty:
+                kinds[feature] = "empty"
+    schema = Schema(source.names, tuple(kinds), codes)
     return schema, _table(source, schema, columns)
 
 
@@ -76,7 +86,7 @@ def encode(source: Source, schema: Schema, owner: str, used: Iterable[int] | Non
         return source.numbers
     if isinstance(source.numbers, SparseTable):
         raise ValueError(f"X is sparse, but {owner} was fitted with categories or dates.")
-    features = {j for j, kind in enumerate(schema.kinds) if kind != "number"}
+    features = {j for j, kind in enumerate(schema.kinds) if kind not in ("number", "empty")}
     if not source.numbers:
         features = set(range(len(schema.kinds)))
     if used is not None:
@@ -101,9 +111,11 @@ def _encode(column: Column, schema: Schema, feature: int, name: str) -> HostArra
     kind = schema.kinds[feature]
     if kind == "category":
         return _encode_categories(column.as_categories(), schema.codes[feature], name)
+    if column.kind == "category" and not any(isinstance(label, str) for label in column.labels):
+        column = Column("number", np.array([*column.labels, np.nan], np.float64)[column.values])
     if column.kind == kind:
         return column.values
-    if column.is_empty:
+    if kind == "empty" or column.is_empty:
         return np.full(len(column.values), np.nan, np.float32)
     raise ValueError(
         f"{name} held {_KIND_WORDS[kind]} at fit, but holds {_KIND_WORDS[column.kind]}."
@@ -168,9 +180,9 @@ def check_columns(names: tuple[str, ...] | None, count: int, schema: Schema, own
             f"X has {count} features, but {owner} is expecting {len(schema.kinds)} features"
             " as input."
         )
-    if fitted and not names:
+    if are_text(fitted) and not names:
         message = f"X does not have valid feature names, but {owner} was fitted with feature names"
         warnings.warn(message, UserWarning, stacklevel=2)
-    if names and not fitted:
+    if are_text(names) and not fitted:
         message = f"X has feature names, but {owner} was fitted without feature names"
         warnings.warn(message, UserWarning, stacklevel=2)

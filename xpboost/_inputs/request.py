@@ -8,7 +8,7 @@ from .._model.model import Model
 from . import dataset as datasets
 from .dataset import Dataset, dataset
 from .limits import MOST_CLASSES, MOST_WEIGHTS
-from .vectors import labels_among, read_labels, read_numbers, read_weights
+from .vectors import read_labels, read_numbers, read_weights
 
 # Beyond this many classes, having one for every other row means that y is not a class label.
 _FEW_CLASSES = 100
@@ -58,17 +58,14 @@ def read_datasets(
     request: Request, backend: Backend, n_rows: int, n_validation_rows: int
 ) -> tuple[Dataset, Dataset | None]:
     """The rows to train on, and those to validate on if there is early stopping."""
-    classes = None
-    if request.settings.algorithm == "r2":
-        targets = read_numbers(request.training.targets, backend, n_rows, "y")
-    else:
-        classes, targets = read_labels(request.training.targets, backend, n_rows)
+    regression = request.settings.algorithm == "r2"
+    targets, classes, weights = _read(request.training, backend, n_rows, regression, "")
+    if classes is not None:
         _check_classes(len(classes), n_rows, request.settings.algorithm)
-    weights = read_weights(request.training.weights, backend, n_rows, "sample_weight")
     training, validation = dataset(backend, targets, classes, weights), None
 
     factors = None
-    if classes is not None and request.class_weight is not None:
+    if request.class_weight is not None:
         factors = datasets.class_factors(training, request.class_weight)
 
     def weighted(data: Dataset) -> Dataset:
@@ -80,24 +77,28 @@ def read_datasets(
         training, validation = (
             weighted(dataset(backend, targets, classes, weights, p)) for p in parts
         )
-    if classes is not None and training.rows is not None:
-        training, validation = datasets.without_empty_classes(training, validation)
-    if request.validation is not None:
-        given, count = request.validation, n_validation_rows
-        weights = read_weights(given.weights, backend, count, "sample_weight_val")
-        targets = _validation_targets(given.targets, training.classes, backend, count)
-        validation = weighted(dataset(backend, targets, training.classes, weights))
+    elif request.validation is not None:
+        vectors = _read(request.validation, backend, n_validation_rows, regression, "_val")
+        validation = weighted(dataset(backend, *vectors))
+    if regression:
+        return training, validation
+
+    if training.rows is not None:
+        training = datasets.with_classes(training)
     if request.earlier is not None:
         training = _continuing(training, request.earlier)
-    return training, validation
+    return training, validation and datasets.with_classes(validation, training.classes)
 
 
-def _validation_targets(
-    values: Any, classes: HostArray | None, backend: Backend, count: int
-) -> Array:
-    if classes is None:
-        return read_numbers(values, backend, count, "y_val")
-    return labels_among(classes, values, backend, count)
+def _read(
+    given: Arguments, backend: Backend, n_rows: int, regression: bool, suffix: str
+) -> tuple[Array, HostArray | None, Array | None]:
+    """The targets, the classes and the weights."""
+    if regression:
+        classes, targets = None, read_numbers(given.targets, backend, n_rows, f"y{suffix}")
+    else:
+        classes, targets = read_labels(given.targets, backend, n_rows, f"y{suffix}")
+    return targets, classes, read_weights(given.weights, backend, n_rows, f"sample_weight{suffix}")
 
 
 def _continuing(training: Dataset, earlier: Model) -> Dataset:

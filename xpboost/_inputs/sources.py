@@ -1,5 +1,6 @@
 """The user's X, whatever holds it: its shape, names and values, as a matrix or by column."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from .._backends import Backend, CpuBackend, HostArray, backend_of, is_device_array, to_host
+from .._model.model import column_names
 from .._model.tables import DenseTable, SparseTable
 from .columns import Column, float_type, from_array, from_series, may_merge
 from .limits import MOST_ROWS
@@ -59,6 +61,8 @@ def read_source(data: Any, backend: Backend) -> Source:
             "Sparse matrices are fitted on the CPU. Pass X.get() for a SciPy matrix, or"
             " X.toarray() to stay on the GPU."
         )
+    if type(data).__name__ == "RecordBatch":
+        data = sys.modules["pyarrow"].table(data)
     frame = nw.from_native(data, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError("X is a lazy frame. Collect it first, as with X.collect().")
@@ -148,7 +152,7 @@ def _from_sparse(matrix: Any, backend: Backend) -> Source:
 
 def _from_frame(frame: nw.DataFrame[Any], backend: Backend) -> Source:
     shape, labels = _checked(frame.shape), frame.columns
-    names = tuple(labels) if all(isinstance(label, str) for label in labels) else None
+    names = column_names(labels)
     numbers = None
     if shape[0] < _COLUMNWISE_ROWS:
         dtypes = frame.schema.dtypes()

@@ -14,9 +14,11 @@ from .columns import distinct, from_array, is_missing
 from .sources import is_dask
 
 
-def read_labels(values: Any, backend: Backend, n_rows: int) -> tuple[HostArray, Array]:
+def read_labels(
+    values: Any, backend: Backend, n_rows: int, name: str = "y"
+) -> tuple[HostArray, Array]:
     """The sorted classes, and the (rows,) number of each row's class."""
-    labels = _vector(values, backend, n_rows, "y")
+    labels = _vector(values, backend, n_rows, name)
     if not is_device_array(labels) and labels.dtype.kind in "OUST":
         found, places = distinct(labels.tolist())
         classes = _object_classes(found, labels.dtype)
@@ -45,13 +47,16 @@ def labels_among(
     Unless `strict`, a new label of the same kind gets -1.
     """
     found, inverse = read_labels(values, backend, n_rows)
+    return backend.gather(backend.array(class_numbers(classes, found, strict)), inverse)
+
+
+def class_numbers(classes: HostArray, labels: HostArray, strict: bool) -> HostArray:
+    """The number of each of some distinct labels among `classes`, as in `labels_among`."""
     known = {label: number for number, label in enumerate(classes.tolist())}
-    unknown = [label for label in found.tolist() if label not in known]
+    unknown = [label for label in labels.tolist() if label not in known]
     if unknown and (strict or isinstance(unknown[0], str) != isinstance(classes[0], str)):
         raise ValueError(f"These labels were not among the training labels: {unknown[:10]}.")
-    return backend.gather(
-        backend.array([known.get(label, -1) for label in found.tolist()]), inverse
-    )
+    return np.array([known.get(label, -1) for label in labels.tolist()], np.int64)
 
 
 def read_numbers(values: Any, backend: Backend, n_rows: int, name: str) -> Array:
@@ -94,7 +99,7 @@ def _vector(values: Any, backend: Backend, n_rows: int, name: str) -> Any:
         not is_dask(values) and is_device_array(values) and backend_of(values).key == backend.key
     )
     vector = values if in_place else host_vector(values, name)
-    if name == "y" and vector.ndim == 2 and vector.shape[1] == 1:
+    if name in ("y", "y_val") and vector.ndim == 2 and vector.shape[1] == 1:
         message = "A column-vector y was passed when a 1d array was expected."
         warnings.warn(message, DataConversionWarning, stacklevel=2)
         vector = vector[:, 0]
@@ -102,8 +107,9 @@ def _vector(values: Any, backend: Backend, n_rows: int, name: str) -> Any:
         raise ValueError(f"{name} should be a 1d array, got one of shape {tuple(vector.shape)}.")
     if vector.shape[0] != n_rows:
         raise ValueError(
-            f"Found input variables with inconsistent numbers of samples: X has {n_rows} rows,"
-            f" but {name} has {vector.shape[0]}."
+            "Found input variables with inconsistent numbers of samples:"
+            f" {'X_val' if name.endswith('_val') else 'X'} has {n_rows} rows, but {name} has"
+            f" {vector.shape[0]}."
         )
     return vector
 
@@ -121,7 +127,7 @@ def host_vector(values: Any, name: str) -> HostArray:
     vector = np.asarray(values)
     if isinstance(values, list | tuple) and vector.dtype.kind == "U":
         objects = np.array(values, object)
-        if not all(isinstance(value, str) for value in objects.flat):
+        if set(map(type, objects.flat)) - {str, np.str_}:
             return objects  # NumPy would have turned the others into text
     return vector
 
@@ -130,13 +136,18 @@ def _object_classes(found: list[Any], dtype: np.dtype[Any]) -> HostArray:
     if any(is_missing(label) for label in found):
         raise ValueError("Input y contains NaN or a missing value.")
     if all(isinstance(label, str) for label in found):
-        return np.array(found, object if dtype.kind == "T" else dtype)
+        return np.array(
+            [str.__str__(label) for label in found], object if dtype.kind == "T" else dtype
+        )
     if all(isinstance(label, numbers.Real | np.bool_) for label in found):
         classes = np.array(found)
         _check_discrete(classes)
         return classes
     types = ", ".join(sorted({type(label).__name__ for label in found}))
-    raise ValueError(f"Unknown label type: y holds {types}. Use only strings or only numbers.")
+    raise ValueError(
+        f"Unknown label type: y holds {types}. Use only strings or only numbers,"
+        " as with y.astype(str)."
+    )
 
 
 def _check_discrete(classes: HostArray) -> None:

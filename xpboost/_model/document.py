@@ -12,7 +12,7 @@ import numpy as np
 
 from .._backends import HostArray
 from .ensemble import Ensemble, Learner, Node, Split
-from .model import KINDS, STOP_REASONS, Category, Model, Schema
+from .model import KINDS, STOP_REASONS, Category, Label, Model, Schema
 
 VERSION = 1
 _ALGORITHMS = ("discrete", "real", "gentle", "samme", "r2")
@@ -32,7 +32,9 @@ def to_document(model: Model) -> Document:
     schema, classes, history = model.schema, model.classes, model.history
     features: list[Document] = []
     for feature, kind in enumerate(schema.kinds):
-        features.append({"name": schema.names and schema.names[feature], "kind": kind})
+        name = schema.names[feature] if schema.names else None
+        key = "label" if isinstance(name, Label) else "name"
+        features.append({key: name and str.__str__(name), "kind": kind})
         if feature in schema.codes:
             groups: list[list[Any]] = [[] for _ in range(schema.n_categories(feature))]
             for label, code in schema.codes[feature].items():
@@ -181,8 +183,12 @@ def _read_label(label: Any) -> Category:
 def _read_schema(features: list[Any]) -> Schema:
     _require(bool(features), "there are no features")
     kinds = tuple(_choice(feature, "kind", KINDS) for feature in features)
-    named = any(feature.get("name") is not None for feature in features)
-    names = tuple(field(feature, "name", str) for feature in features) if named else None
+    names = None
+    if any(feature.get("name") is not None or "label" in feature for feature in features):
+        names = tuple(
+            Label(field(each, "label", str)) if "label" in each else field(each, "name", str)
+            for each in features
+        )
     codes: dict[int, dict[Category, int]] = {}
     for number, kind in enumerate(kinds):
         if kind == "category":

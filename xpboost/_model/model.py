@@ -1,5 +1,6 @@
 """Everything that a fit leaves behind."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, get_args
@@ -7,7 +8,7 @@ from typing import Literal, get_args
 from .._backends import HostArray
 from .ensemble import Ensemble
 
-Kind = Literal["number", "datetime", "duration", "category"]
+Kind = Literal["number", "datetime", "duration", "category", "empty"]
 Category = str | int | float | bool
 StopReason = Literal[
     "n_estimators",
@@ -22,17 +23,34 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 STOP_REASONS: tuple[StopReason, ...] = get_args(StopReason)
 
 
+class Label(str):
+    """The spelling of a column label that is not a string, such as a pandas frame's 0, 1, 2.
+
+    It is checked at prediction like a name, but scikit-learn does not count it as one.
+    """
+
+
+def column_names(labels: Iterable[object]) -> tuple[str, ...]:
+    """A frame's column labels as strings."""
+    return tuple(str.__str__(x) if isinstance(x, str) else Label(x) for x in labels)
+
+
+def are_text(names: tuple[str, ...] | None) -> bool:
+    """Whether there are feature names in scikit-learn's sense."""
+    return names is not None and not any(isinstance(name, Label) for name in names)
+
+
 @dataclass(frozen=True)
 class Schema:
     """How the user's columns become features."""
 
     names: tuple[str, ...] | None
-    kinds: tuple[Kind, ...]
+    kinds: tuple[Kind, ...]  # an "empty" column had no value at fit, so it may hold anything
     codes: dict[int, dict[Category, int]]  # by categorical feature; rare categories share a code
 
     @cached_property
     def only_numbers(self) -> bool:
-        return all(kind == "number" for kind in self.kinds)
+        return all(kind in ("number", "empty") for kind in self.kinds)
 
     def part(self, features: range) -> "Schema":
         """The schema of some neighbouring columns."""

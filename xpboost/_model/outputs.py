@@ -62,9 +62,9 @@ def normalised_margins(model: Model, backend: Backend, scores: Array, numbers: A
 
 
 def boosting_weights(
-    model: Model, backend: Backend, scores: Array, numbers: Array, start: Array
+    model: Model, backend: Backend, scores: Array, numbers: Array, start: Array | None
 ) -> Array:
-    """(rows,) weights that the next round would use, from positive or zero starting weights."""
+    """(rows,) weights that the next round would use, from starting weights or equal ones."""
     assert model.classes is not None
     xp, n_classes = backend.xp, len(model.classes)
     own = votes.own_outputs(backend, numbers, scores.shape[1])
@@ -73,6 +73,6 @@ def boosting_weights(
         exponents = xp.where(own, exponents * (1 - 1 / n_classes), -xp.inf)
     elif model.algorithm == "samme":
         exponents = exponents / 4
-    exponents = xp.where(start[:, None] > 0, exponents, -xp.inf)
-    weights = start * xp.sum(xp.exp(exponents - xp.max(exponents)), axis=1)
+    weights = xp.sum(xp.exp(exponents - xp.max(exponents)), axis=1)
+    weights = weights if start is None else weights * start
     return weights / xp.sum(weights)

@@ -36,7 +36,8 @@ class Sample:
     totals: Totals
     scale: HostArray  # (channels,) brings the sum of `totals.overall` to about 1
     drawn: Array | None = None  # (rows,) bool: the rows in a bootstrap draw
-    targets: Array | None = None  # (rows,) regression targets in [0, 1]
+    targets: Array | None = None  # (rows,) in regression
+    half_span: float = 0.0  # half the range of targets that the two channels span
 
 
 class Ledger:

@@ -9,11 +9,9 @@ from .._backends import Array, Backend, HostArray
 from .._model.ensemble import Node
 from .criteria import TIE, AnySplit, Criterion
 from .finder import Query
+from .least_squares import focused
 from .splitter import Division, Splitter
 from .totals import Sample, Totals
-
-# Rounding noise in a least-squares gain, however little the targets differ.
-_LEAST_TOLERANCE = 1e-17
 
 
 @dataclass(slots=True)
@@ -56,11 +54,13 @@ class Grower:
         self.ledger, self.backend = splitter.ledger, splitter.backend
         self._branches: list[Branch] = []
         self._node_of_row: Array | None = None
+        self._half_span = 0.0  # of the whole sample, to which gains are referred
         self._unknown = np.zeros(self.ledger.n_channels)
 
     def grow(self, sample: Sample) -> Tree:
         """The tree whose every split is the best for its node."""
         self._start(self.max_depth > 1)
+        self._half_span = sample.half_span
         self._grow(sample, 0, 0, sample.totals, self.max_depth)
         return self._finish()
 
@@ -89,7 +89,14 @@ class Grower:
 
     def _grow(self, sample: Sample, number: int, label: int, totals: Totals, levels: int) -> None:
         branch = self._branches[number]
-        division = self._best_division(sample, number, label, totals, must=levels > 1)
+        spread = 1.0
+        if sample.targets is not None:
+            wider, (sample, spread) = sample, focused(self.ledger, sample, branch.rows)
+            if sample is not wider:
+                totals, branch.overall = sample.totals, self.backend.host(sample.totals.overall)
+        if number > 0 and not (spread and self._mixed(sample, branch.overall)):
+            return
+        division = self._best_division(sample, number, label, totals, spread, must=levels > 1)
         if division is None:
             return
         children = self._branch_off(number, label, division)
@@ -102,16 +109,16 @@ class Grower:
         branch.rows = None
 
     def _best_division(
-        self, sample: Sample, number: int, label: int, totals: Totals, must: bool
+        self, sample: Sample, number: int, label: int, totals: Totals, spread: float, must: bool
     ) -> Division | None:
-        """With `must`, an impure node takes a legal split even at no gain: XOR needs that."""
+        """With `must`, an impure node takes a legal split even at no gain: XOR needs that.
+
+        `spread` is the range of the node's scaled targets, which sets the size of its gains.
+        """
         branch = self._branches[number]
         weight, node_of_row = 1.0, None
         if number > 0:
             weight, node_of_row = float(sample.scale @ branch.overall), self._node_of_row
-        spread = self._spread(sample, branch.rows)
-        if number > 0 and not (spread and self._mixed(sample, branch.overall)):
-            return None
 
         def search(criterion: type[Criterion], tolerance: float) -> Division | None:
             scale = sample.scale if number == 0 else sample.scale / weight
@@ -121,23 +128,13 @@ class Grower:
             division, branch.overall = self.splitter.split(query, branch.rows)
             return division
 
-        division = search(self.criterion, max(TIE * spread**2, _LEAST_TOLERANCE))
+        division = search(self.criterion, TIE * (spread**2 or 1.0))
         if division is not None:
-            branch.node.gain = division.gain * weight
+            zoom = sample.half_span / self._half_span if self._half_span else 1.0
+            branch.node.gain = division.gain * weight * zoom**2
         elif must and spread and self._mixed(sample, branch.overall):
             division = search(AnySplit, TIE)
         return division
-
-    def _spread(self, sample: Sample, rows: Array | None) -> float:
-        """The range of a node's regression targets, which sets the size of its gains."""
-        if sample.targets is None:
-            return 1.0
-        xp = self.backend.xp
-        targets = sample.targets if rows is None else self.backend.gather(sample.targets, rows)
-        if sample.drawn is not None:
-            drawn = sample.drawn if rows is None else self.backend.gather(sample.drawn, rows)
-            targets = self.backend.gather(targets, xp.nonzero(drawn)[0])
-        return float(xp.max(targets) - xp.min(targets))
 
     def _mixed(self, sample: Sample, overall: HostArray) -> bool:
         """Whether the node's weight is on more than one side of some output."""
