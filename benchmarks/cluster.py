@@ -19,6 +19,7 @@ from . import data
 from .measure import figure, header, ratio, row, seconds
 
 ROWS, FEATURES, ROUNDS, FILES = 2_000_000, 50, 200, 16
+TURNS = 2
 
 
 def _write(folder: str) -> None:
@@ -62,7 +63,13 @@ def _on_cluster(folder: str, library: str) -> tuple[float, int, list[float]]:
             model = DaskXGBClassifier(n_estimators=ROUNDS, max_depth=1, learning_rate=0.5)
         frame = dask.dataframe.read_parquet(folder)
         client.run(_import, library)
-        took = seconds(lambda: model.fit(frame.drop(columns="y"), frame["y"]))
+
+        def fit() -> None:
+            # XGBoost needs X and y in the same partitions, which only `persist` makes sure of.
+            rows = frame if library == "xpboost" else frame.persist()
+            model.fit(rows.drop(columns="y"), rows["y"])
+
+        took = seconds(fit)
         ran = (
             model.n_estimators_
             if library == "xpboost"
@@ -89,7 +96,7 @@ def dask(options: Namespace) -> None:
             "xpboost, one process, 2 threads": (_local, folder),
             "`xgboost.dask`, 2 workers": (_on_cluster, folder, "xgboost"),
         }
-        turns = [{title: _apart(*case) for title, case in cases.items()} for _ in range(2)]
+        turns = [{title: _apart(*case) for title, case in cases.items()} for _ in range(TURNS)]
     header("Fit", "Seconds", "Ratio", "Rounds", "Peak MB of each process")
     results = {title: min(turn[title] for turn in turns) for title in cases}
     for title, (took, ran, peaks) in results.items():

@@ -24,6 +24,7 @@ from .._model.ensemble import Learner
 from .._model.model import Model, Schema
 from .._model.tables import Table
 from .._search.tree import Tree
+from .allocator import reusing_memory
 from .partitions import joined
 from .splitter import ShardSplitter, shared_leaves
 
@@ -69,7 +70,9 @@ class _Loop:
 
     def run(self, job: Job) -> None:
         try:
-            self.outbox.put(Report(result=self._fit(job), errors=self._errors))
+            with reusing_memory():
+                result = self._fit(job)
+            self.outbox.put(Report(result=result, errors=self._errors))
         except _AbandonedError:
             self.outbox.put(Report())
         except BaseException as error:

@@ -79,8 +79,7 @@ def contributions(ensemble: Ensemble, table: Table, n_features: int) -> Array:
         tables = [{j: backend.array(table) for j, table in of.items()} for _, of in paths]
 
         def fill(parts: Array, columns: Array) -> None:
-            for trees in backend.chunks(forest.n_trees, 4 * columns.shape[1]):
-                leaves = forest.reach(backend, columns, trees, numbers)
+            for trees, leaves in forest.reach(backend, columns, numbers):
                 for line, by_feature in enumerate(tables[trees]):
                     for feature, of_leaf in by_feature.items():
                         parts[feature, ...] += backend.gather(of_leaf, leaves[line, :])

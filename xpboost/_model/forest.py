@@ -4,13 +4,17 @@ The top levels of all the trees are compared with all the rows, and the results 
 which is several times cheaper per level than following pointers. Deeper levels are walked.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from .._backends import Array, Backend, HostArray
 from .ensemble import Learner
 from .tables import Table
+
+ROW_CELLS = 20
+"""Cells to count per row when choosing a chunk: long rows make for quick comparisons."""
 
 # Level l costs 2^l comparisons at 0.25 ns, against 5 ns for a step of the walk.
 _COMPARED_LEVELS = 5
@@ -81,10 +85,20 @@ class Forest:
         of_nodes[self._is_leaf] = of_leaves
         return backend.array(of_nodes)
 
-    def reach(self, backend: Backend, columns: Array, trees: slice, payload: Array) -> Array:
-        """The (trees, rows, ...) payload of each row's leaf, from (features, rows) columns."""
+    def reach(
+        self, backend: Backend, columns: Array, payload: Array
+    ) -> Iterator[tuple[slice, Array]]:
+        """A few trees at a time, the (trees, rows, ...) payload of each row's leaf.
+
+        `columns` is (features, rows).
+        """
+        gaps = bool(backend.xp.any(backend.xp.isnan(columns)))
+        cells = 2 ** len(self._levels) // 4 + math.prod(payload.shape[1:])
+        for trees in backend.chunks(self.n_trees, columns.shape[1] * cells):
+            yield trees, backend.gather(payload, self._leaves(backend, columns, trees, gaps))
+
+    def _leaves(self, backend: Backend, columns: Array, trees: slice, gaps: bool) -> Array:
         xp, gather = backend.xp, backend.gather
-        gaps = bool(xp.any(xp.isnan(columns)))
         n_rows = columns.shape[1]
         local = self._below[:, trees, :]
         for level in reversed(self._levels):
@@ -97,15 +111,19 @@ class Forest:
             right *= local[half:, ...] - local[:half, ...]
             right += local[:half, ...]
             local = right
-        nodes = xp.astype(local[0, ...], xp.int64) + self._roots[trees, :]
+        nodes = xp.astype(local[0, ...], xp.int64)
+        nodes += self._roots[trees, :]
         if not self._levels:
             nodes = xp.broadcast_to(nodes, (nodes.shape[0], n_rows))
         for _ in range(self.depth - len(self._levels)):
-            cells = gather(self._column, nodes) * n_rows + backend.arange(n_rows)
+            cells = gather(self._column, nodes)
+            cells *= n_rows
+            cells += backend.arange(n_rows)
             values = gather(xp.reshape(columns, (-1,)), cells)
             right = self._goes_right(backend, values, nodes, gaps)
-            nodes = gather(self._left, nodes) + xp.astype(right, xp.int64)
-        return gather(payload, nodes)
+            nodes = gather(self._left, nodes)
+            nodes += xp.astype(right, xp.int64)
+        return nodes
 
     def _goes_right(self, backend: Backend, values: Array, nodes: Array, gaps: bool) -> Array:
         xp, gather = backend.xp, backend.gather
@@ -129,7 +147,8 @@ def leaf_of_row(table: Table, learner: Learner) -> Array:
     read = table.reader(forest.features)
 
     def leaves(rows: slice) -> Array:
-        return forest.reach(backend, read(rows), slice(None), numbers)[0, :]
+        [(_, found)] = forest.reach(backend, read(rows), numbers)
+        return found[0, :]
 
     chunks = backend.chunks(table.n_rows, 2 * len(forest.features))
     return backend.xp.concat(backend.map(leaves, chunks))

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
 from .._backends import Array, Backend
 from .ensemble import Ensemble, Learner
-from .forest import Forest
+from .forest import ROW_CELLS, Forest
 from .steps import StepTables
 from .tables import Table
 
@@ -64,15 +65,7 @@ def summed_scores(ensemble: Ensemble, table: Table) -> Array:
 
     if ensemble.only_stumps and table.n_rows >= _STEP_ROWS:
         steps = step_tables(ensemble, table)
-        constant = backend.array(steps.constant)
-
-        def from_steps(columns: Array) -> Array:
-            scores = backend.full((columns.shape[1], outputs), 0.0)
-            for term in steps.terms(backend, columns):
-                scores += term
-            return scores + constant
-
-        return by_chunks(table, steps.features, 4 + 2 * outputs, from_steps)
+        return by_chunks(table, steps.features, 3 + outputs, partial(steps.scores, backend))
 
     forest = forest_of(ensemble, table)
     base, values = prepared(
@@ -87,11 +80,11 @@ def summed_scores(ensemble: Ensemble, table: Table) -> Array:
 
     def from_trees(columns: Array) -> Array:
         scores = backend.full((columns.shape[1], outputs), 0.0) + base
-        for trees in backend.chunks(forest.n_trees, columns.shape[1] * (3 + outputs)):
-            scores += xp.sum(forest.reach(backend, columns, trees, values), axis=0)
+        for _, found in forest.reach(backend, columns, values):
+            scores += xp.sum(found, axis=0)
         return scores
 
-    return by_chunks(table, forest.features, 32 + outputs, from_trees)
+    return by_chunks(table, forest.features, ROW_CELLS + outputs, from_trees)
 
 
 class Median:
@@ -127,8 +120,8 @@ def medians(ensemble: Ensemble, table: Table, counts: Sequence[int]) -> Array:
 
     def from_trees(columns: Array) -> Array:
         ranks = backend.empty((columns.shape[1], forest.n_trees), xp.int32)
-        for trees in backend.chunks(forest.n_trees, columns.shape[1] * 4):
-            ranks[:, trees] = forest.reach(backend, columns, trees, payload).T
+        for trees, found in forest.reach(backend, columns, payload):
+            ranks[:, trees] = found.T
         return xp.stack([median.of(backend, ranks[:, :count]) for count in counts], axis=1)
 
     return by_chunks(table, forest.features, max(32, forest.n_trees // 2), from_trees)

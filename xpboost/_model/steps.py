@@ -65,11 +65,19 @@ class StepTables:
         self.constant, self.steps = merge_stumps(ensemble)
         self.features = np.array([step.feature for step in self.steps], np.int64)
         put = backend.array
+        self._constant = put(self.constant)
         self._tables = [put(step.values) for step in self.steps]
         self._thresholds = [
             None if step.thresholds is None else put(comparable(step.thresholds, single))
             for step in self.steps
         ]
+
+    def scores(self, backend: Backend, columns: Array) -> Array:
+        """The (rows, outputs) constant plus all the terms."""
+        scores = backend.full((columns.shape[1], len(self.constant)), 0.0) + self._constant
+        for term in self.terms(backend, columns):
+            scores += term
+        return scores
 
     def terms(self, backend: Backend, columns: Array) -> Iterator[Array]:
         """Each step's (rows, outputs) values, from (features, rows) columns."""
@@ -79,14 +87,13 @@ class StepTables:
         for line, (table, thresholds) in enumerate(
             zip(self._tables, self._thresholds, strict=True)
         ):
-            values = columns[line, :]
-            if thresholds is None:
-                entries = values
-            elif thresholds.shape[0] > _MOST_COMPARED:
-                entries = xp.searchsorted(thresholds, values)
-            else:
+            values, last = columns[line, :], table.shape[0] - 1
+            if thresholds is not None and thresholds.shape[0] <= _MOST_COMPARED:
                 exceeded = xp.astype(values > thresholds[:, None], xp.int8)
                 entries = xp.sum(exceeded, axis=0, dtype=xp.int8)
-            if gaps[line]:
-                entries = xp.where(missing[line, :], table.shape[0] - 1, entries)
+                if gaps[line]:
+                    entries += xp.astype(missing[line, :], xp.int8) * last  # NaN exceeds nothing
+            else:
+                entries = values if thresholds is None else xp.searchsorted(thresholds, values)
+                entries = xp.where(missing[line, :], last, entries) if gaps[line] else entries
             yield backend.gather(table, xp.astype(entries, xp.int64))
