@@ -76,7 +76,7 @@ def on(request):
 def set_blocks(monkeypatch):
     """Choose the rows per block, and whether groups of blocks are bounded first.
 
-    Blocks of more than 32 rows are narrowed into runs, which by default takes 16,000 rows.
+    Blocks of more than 16 rows are narrowed into runs, which by default takes 16,000 rows.
     """
 
     def choose(rows, grouped=False):

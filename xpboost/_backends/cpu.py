@@ -19,6 +19,8 @@ from .portable import Array, Backend, DenseCodes, HostArray, Item, Result, Spars
 _PACKED_SORT_ROWS = 2048
 # Rows transposed at a time, so that they stay in the cache while each column is read.
 _TRANSPOSED_ROWS = 2048
+# A column of a C-ordered matrix is five times slower to read; up to this size a copy is worth it.
+_MOST_COPIED_BYTES = 2**28
 
 
 class CpuBackend(Backend):
@@ -88,6 +90,11 @@ class CpuBackend(Backend):
 
     def gather(self, array: Array, positions: Array, axis: int = 0) -> Array:
         return array.take(positions, axis)
+
+    def by_columns(self, matrix: Array) -> Array:
+        if matrix.flags.f_contiguous or matrix.nbytes > _MOST_COPIED_BYTES:
+            return matrix
+        return self.transposed(matrix, np.arange(matrix.shape[1])).T
 
     def repeat(self, values: HostArray, counts: HostArray) -> Array:
         return values.repeat(counts)

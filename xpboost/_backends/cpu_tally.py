@@ -21,6 +21,8 @@ _TILE_TOTALS = 2**16
 _MOST_TILE_FEATURES = 64
 # Codes per product: enough to hide the 15 us that SciPy spends on setting one up.
 _PRODUCT_CODES = 2**19
+# Making a matrix takes 25 us more than copying one, so rows are padded until shapes repeat.
+_PADDED_ROWS = 1024
 # Below this many codes, `bincount` finishes before that set-up would.
 _BINCOUNT_CODES = 12_000
 # Below this many additions, waking a thread costs more than it saves.
@@ -34,6 +36,12 @@ class _Tile:
     cells: HostArray  # (rows, features), counted from the tile's first bin
     bins: slice
     lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+def _blank_matrix(shape: tuple[int, int]) -> Any:
+    matrix = sparse.csc_array(shape)
+    matrix.indptr = None  # each copy brings its own
+    return matrix
 
 
 def _tile_features(first: HostArray, totals_per_bin: int) -> list[slice]:
@@ -95,8 +103,7 @@ class TiledTally:
         self._step = min(_PRODUCT_CODES // max(widths), n_rows)
         self._row_starts = {w: np.arange(self._step + 1, dtype=np.int32) * w for w in widths}
         self._ones = functools.cache(functools.partial(np.ones, self._step * max(widths)))
-        # Tiles often have the same shape, and copying a matrix is quicker than making one.
-        self._blank = functools.lru_cache(16)(sparse.csc_array)
+        self._blank = functools.lru_cache(256)(_blank_matrix)
 
     def __call__(self, totals: HostArray, rows: HostArray | None, amounts: HostArray) -> None:
         additions = amounts.size * self._n_features
@@ -140,9 +147,15 @@ class TiledTally:
     def _product(self, cells: HostArray, amounts: HostArray, size: int) -> HostArray:
         """The (size, ...) sums of each row's amounts over its (rows, features) int32 cells."""
         count, width = cells.shape
-        matrix = copy.copy(self._blank((size, count)))
+        padded = min(-(-count // _PADDED_ROWS) * _PADDED_ROWS, self._step)
+        matrix = copy.copy(self._blank((size, padded)))
         matrix.data, matrix.indices = self._ones(amounts.dtype)[: cells.size], cells.ravel()
-        matrix.indptr = self._row_starts[width][: count + 1]
+        matrix.indptr = self._row_starts[width][: padded + 1]
+        if padded > count:
+            matrix.indptr = np.minimum(matrix.indptr, cells.size)
+            amounts = np.concatenate(
+                [amounts, np.zeros((padded - count, *amounts.shape[1:]), amounts.dtype)]
+            )
         return matrix @ amounts
 
 

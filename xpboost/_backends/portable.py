@@ -138,6 +138,10 @@ class Backend:
         shape = (*array.shape[:axis], *positions.shape, *array.shape[axis + 1 :])
         return self.xp.reshape(taken, shape)
 
+    def by_columns(self, matrix: Array) -> Array:
+        """The matrix, perhaps copied so that whole columns are quick to read."""
+        return matrix
+
     def repeat(self, values: HostArray, counts: HostArray) -> Array:
         """Each host value so many times, on the device. Not every CuPy takes an array of counts."""
         ends = self.array(np.cumsum(counts))

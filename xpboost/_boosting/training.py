@@ -128,7 +128,10 @@ def _booster(task: Task, table: Table, features: range) -> tuple[Ledger, Booster
         if isinstance(whole, SparseTable):
             return Ledger(*sparse_index(backend, whole.matrix, n_channels), channels, n_channels)
         n_categories = np.array([task.schema.n_categories(feature) for feature in features])
-        index, codes = dense_index(backend, whole.matrix, n_categories, n_channels)
+        # Only a weighted stump finds its rows without reading the column.
+        reads_columns = settings.max_depth > 1 or settings.resample
+        matrix = backend.by_columns(whole.matrix) if reads_columns else whole.matrix
+        index, codes = dense_index(backend, matrix, n_categories, n_channels)
         return Ledger(index, codes, channels, n_channels)
 
     if data.classes is None:

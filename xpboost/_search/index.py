@@ -81,7 +81,8 @@ def block_rows_for(n_rows: int, n_features: int, n_channels: int) -> int:
     root, per_block = math.sqrt(n_rows), n_features * n_channels
     blocks = min(_BLOCKS_PER_ROOT * root, max(root, _CACHED_TOTALS / per_block))
     blocks = min(blocks, _MOST_BLOCKS, max(16, _MOST_TOTALS / per_block))
-    return RUN_ROWS * math.ceil(n_rows / blocks / RUN_ROWS)
+    runs = n_rows / blocks / RUN_ROWS
+    return RUN_ROWS * (1 if runs < 2 else math.ceil(runs))
 
 
 def dense_index(

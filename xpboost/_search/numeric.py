@@ -18,8 +18,6 @@ from .lanes import GROUP_SLOTS, Lanes
 from .picking import Picker
 from .totals import Ledger, Totals
 
-# Blocks of at most this many runs are compared whole: narrowing them would cost more calls.
-_UNNARROWED_RUNS = 2
 # If more than this share of the groups survive, bounding all blocks is quicker than gathering.
 _MOST_GROUPS = 0.4
 
@@ -151,7 +149,7 @@ class NumericSearch:
         weights = self.ledger.spread(question.weights, rows, wanted)
         before = self._prefix(slots[:, None])
 
-        if length > _UNNARROWED_RUNS * RUN_ROWS:
+        if length > RUN_ROWS:
             n_channels, n_runs = weights.shape[0], length // RUN_ROWS
             steps = xp.concat([before, backend.group_sums(weights, RUN_ROWS)], axis=2)
             edges = xp.cumulative_sum(steps, axis=2)
