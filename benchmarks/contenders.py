@@ -70,7 +70,13 @@ def _histogram(regression: bool, rounds: int, parameters: dict[str, Any]) -> Any
     kind = ensemble.HistGradientBoostingClassifier
     kind = ensemble.HistGradientBoostingRegressor if regression else kind
     depth = _depth(regression, parameters)
-    return kind(max_iter=rounds, max_depth=depth, learning_rate=0.5, early_stopping=False)
+    return kind(
+        max_iter=rounds,
+        max_depth=depth,
+        max_leaf_nodes=None,
+        learning_rate=0.5,
+        early_stopping=False,
+    )
 
 
 def _lightgbm(regression: bool, rounds: int, parameters: dict[str, Any]) -> Any:

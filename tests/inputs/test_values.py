@@ -43,7 +43,7 @@ def neighbours(value, dtype):
     ],
     ids=lambda X: f"{X.dtype}:{X[0, 0]}",
 )
-@pytest.mark.parametrize("copies", [1, 200])
+@pytest.mark.parametrize("copies", [1, 300])
 def test_one_stump_separates_different_values(on, X, copies):
     y = np.tile(np.arange(len(X)) >= len(X) / 2, copies)
     X = on(np.tile(X, (copies, 1)))
@@ -112,7 +112,7 @@ def test_every_spelling_of_a_gap():
 
 
 @pytest.mark.parametrize("y", [[0, 0, 1, 1, 0], [0, 0, 1, 1, 1], [0, 0, 0, 0, 1], [1, 1, 1, 1, 0]])
-@pytest.mark.parametrize("copies", [1, 100])
+@pytest.mark.parametrize("copies", [1, 110])
 def test_gaps_learn_their_side_or_stand_alone(on, y, copies):
     X = on(column([-np.inf, 1, 2, np.inf, np.nan] * copies))
     assert_array_equal(on.back(AdaBoostClassifier(1).fit(X, on(y * copies)).predict(X)), y * copies)

@@ -14,11 +14,11 @@ from ..problems import ALGORITHMS, estimator, problem
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_contributions_sum_to_the_score_and_are_centred(on, algorithm, classes, depth):
-    X, y = problem(0, 300, "gaps", classes)
-    weights = np.random.default_rng(0).random(300)
+    X, y = problem(0, 600, "gaps", classes)
+    weights = np.random.default_rng(0).random(600)
     model = estimator(algorithm, 12, max_depth=depth, categorical_features=[2]).fit(X, y, weights)
     parts = on.back(model.contributions(on(X)))
-    assert parts.shape == ((300, 6) if classes == 2 else (300, 6, 3))
+    assert parts.shape == ((600, 6) if classes == 2 else (600, 6, 3))
     assert_allclose(parts.sum(axis=1), model.decision_function(X), atol=1e-10)
     assert_allclose(np.average(parts[:, :-1], axis=0, weights=weights), 0, atol=1e-10)
 

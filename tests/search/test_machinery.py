@@ -146,6 +146,7 @@ def test_models_are_bit_identical_across_backends_and_block_sizes(
     for block_rows, grouped, cells in [(16, True, 2**18), (64, False, 2**11), (320, True, 2**18)]:
         set_blocks(block_rows, grouped)
         monkeypatch.setattr(type(on.backend), "chunk_cells", cells)
+        monkeypatch.setattr("xpboost._search.index._MOST_ORDERED", 0)  # as for large data
         model = estimator(algorithm, 12, **parameters).fit(on(X), on(y), on(weights))
         assert rounds_of(model) == rounds_of(expected)
         assert_array_equal(on.back(model.decision_function(on(X))), expected.decision_function(X))

@@ -53,15 +53,25 @@ class ClassWeights:
 
     def leaf_totals(self, tree: Tree, count: bool = False) -> HostArray:
         """The (leaves, channels) totals of a tree; with `count`, as if every weight were 1."""
-        backend, xp = self.backend, self.backend.xp
+        backend, xp, n_channels = self.backend, self.backend.xp, self.ledger.n_channels
+        if len(tree.leaves) == 2 and not count:
+            leaf, rows = tree.smaller_side()
+            own = self.ledger.overall(rows, xp.round(backend.gather(self.values, rows)))
+            sides = [own, self.overall - own] if leaf == 0 else [self.overall - own, own]
+            return backend.host(xp.stack(sides))
+        amounts = xp.ones_like(self.values) if count else xp.round(self.values)
+        cells = self._cells(tree.leaf_of_row(backend), None)
+        sums = backend.scatter_add(cells, amounts, len(tree.leaves) * n_channels)
+        return backend.host(sums).reshape(-1, n_channels)
 
-        def of(rows: Array | None) -> Array:
-            values = self.values if rows is None else backend.gather(self.values, rows)
-            return self.ledger.overall(rows, xp.ones_like(values) if count else xp.round(values))
-
-        parts = [of(rows) for _, rows in tree.others()]
-        parts.insert(tree.largest, (of(None) if count else self.overall) - sum(parts))
-        return backend.host(xp.stack(parts))
+    def _cells(self, leaves: Array, rows: Array | None) -> Array:
+        """The place of some rows' weights in a flat (leaves, channels) table."""
+        cells = self.ledger.channels_of(rows)
+        first = (
+            leaves if rows is None else self.backend.gather(leaves, rows)
+        ) * self.ledger.n_channels
+        cells += first if cells.ndim == 1 else first[:, None]
+        return cells
 
     def multiply(self, tree: Tree, totals: HostArray, exponents: HostArray) -> None:
         """Multiply each weight by the exponential of its (leaf, channel) exponent."""
@@ -85,7 +95,7 @@ class ClassWeights:
         backend, xp, ledger = self.backend, self.backend.xp, self.ledger
         leaves = None
         if len(tree.leaves) == 2:
-            [(leaf, rows)] = tree.others()
+            leaf, rows = tree.smaller_side()
             table = backend.array(ratios[leaf])
         else:
             leaves, table = tree.leaf_of_row(backend), backend.array(host.reshape(ratios, (-1,)))
@@ -93,10 +103,7 @@ class ClassWeights:
             rows = xp.nonzero(backend.gather(moved, leaves))[0]
 
         def factors_of(rows: Array) -> Array:
-            cells = ledger.channels_of(rows)
-            if leaves is not None:
-                first = backend.gather(leaves, rows) * ledger.n_channels
-                cells += first if cells.ndim == 1 else first[:, None]
+            cells = ledger.channels_of(rows) if leaves is None else self._cells(leaves, rows)
             return backend.gather(table, cells)
 
         def multiply(part: slice) -> Array:

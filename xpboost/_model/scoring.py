@@ -16,7 +16,7 @@ from .tables import Table
 Prepared = TypeVar("Prepared")
 
 # Step tables take a few array calls per feature, which pay off from about this many rows.
-_STEP_ROWS = 256
+_STEP_ROWS = 512
 # Feature values read at a time, in chunks of cells.
 _COLUMN_CHUNKS = 8
 

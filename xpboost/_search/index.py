@@ -29,6 +29,8 @@ _MOST_BLOCKS = 8000
 _CACHED_TOTALS = 2**21
 # Blocks grow further if need be, so that the totals stay near 128 MB.
 _MOST_TOTALS = 2**24
+# Up to this many values, a sorted copy is kept: reading it takes a fifth of the time.
+_MOST_ORDERED = 2**21
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,8 @@ class Index:
     first_block: HostArray  # (features + 1,)
     block_start: HostArray  # (blocks + 1,) first position
     n_categories: HostArray  # (features,) 0 for a numeric feature
-    values: Array  # dense: (rows, features); sparse: (positions,)
+    matrix: Array | None  # (rows, features); None if sparse
+    ordered: Array | None  # (positions,) the value at each position; None if large and dense
     zero_blocks: HostArray | None = None  # sparse only: the blocks that list no rows
 
     @property
@@ -56,20 +59,21 @@ class Index:
 
     def values_at(self, positions: Array) -> Array:
         """The values at positions of any shape."""
-        if self.zero_blocks is not None:
-            return self.backend.gather(self.values, positions)
+        if self.matrix is None or self.ordered is not None:
+            return self.backend.gather(self.ordered, positions)
         rows = self.backend.gather(self.order, positions)
         xp = self.backend.xp
-        return self.values[xp.astype(rows, xp.int64), positions // self.n_rows]
+        return self.matrix[xp.astype(rows, xp.int64), positions // self.n_rows]
 
     def column(self, feature: int, rows: Array | None) -> Array:
         """One feature's float64 values, for some rows or for all."""
         backend, xp = self.backend, self.backend.xp
-        if self.zero_blocks is None:
-            column = self.values[:, feature]
+        if self.matrix is not None:
+            column = self.matrix[:, feature]
         else:
             stored = slice(int(self.feature_start[feature]), int(self.feature_start[feature + 1]))
-            values = self.values[stored]
+            assert self.ordered is not None
+            values = self.ordered[stored]
             listed = values != 0
             column = backend.full(self.n_rows, 0.0, values.dtype)
             backend.assign(column, self.order[stored][listed], values[listed])
@@ -77,12 +81,14 @@ class Index:
 
 
 def block_rows_for(n_rows: int, n_features: int, n_channels: int) -> int:
-    """The most rows in a block: a whole number of runs."""
+    """The most rows in a block: a whole number of runs, or half of one for tiny data."""
     root, per_block = math.sqrt(n_rows), n_features * n_channels
     blocks = min(_BLOCKS_PER_ROOT * root, max(root, _CACHED_TOTALS / per_block))
     blocks = min(blocks, _MOST_BLOCKS, max(16, _MOST_TOTALS / per_block))
     runs = n_rows / blocks / RUN_ROWS
-    return RUN_ROWS * (1 if runs < 2 else math.ceil(runs))
+    if runs < 2:
+        return RUN_ROWS if runs > 0.5 else RUN_ROWS // 2
+    return RUN_ROWS * math.ceil(runs)
 
 
 def dense_index(
@@ -95,12 +101,17 @@ def dense_index(
     order = backend.empty((n_features * n_rows,), xp.int32)
     codes = backend.empty((n_features, n_rows), xp.int16)
 
+    small = n_features * n_rows <= _MOST_ORDERED
+    kept = backend.empty((n_features * n_rows,), values.dtype) if small else None
+
     def index_features(features: slice) -> tuple[HostArray, HostArray]:
         count = features.stop - features.start
         rows, ordered = backend.sort(values[:, features].T)
         order[features.start * n_rows : features.stop * n_rows] = xp.reshape(
             xp.astype(rows, xp.int32), (-1,)
         )
+        if kept is not None:
+            kept[features.start * n_rows : features.stop * n_rows] = xp.reshape(ordered, (-1,))
         start = np.arange(count + 1) * n_rows
         missing = backend.host(xp.count_nonzero(xp.isnan(ordered), axis=1))
         block_start, blocks = _cut(
@@ -123,7 +134,7 @@ def dense_index(
     first_block, block_start = _number_blocks(block_start, blocks, feature_start)
     index = Index(
         backend, n_rows, block_rows, order, feature_start, first_block, block_start, n_categories,
-        values,
+        values, kept,
     )  # fmt: skip
     return index, DenseCodes(codes, first_block)
 
@@ -161,7 +172,7 @@ def sparse_index(backend: Backend, matrix: Any, n_channels: int) -> tuple[Index,
     zero_blocks = np.searchsorted(block_start, zeros, "right") - 1
     index = Index(
         backend, n_rows, block_rows, order, feature_start, first_block, block_start, numeric,
-        values, zero_blocks,
+        None, values, zero_blocks,
     )  # fmt: skip
     bins = backend.repeat(np.arange(index.n_blocks), np.diff(block_start))
     listed = values != 0

@@ -11,7 +11,7 @@ from .finder import Cut, Finder, Query
 from .totals import Ledger
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Division:
     """A node's rows, divided by a split."""
 
@@ -67,8 +67,11 @@ class Splitter:
         if drawn is None:
             split = self._settle(cut, rows, values)
         else:
-            seen = self.backend.xp.nonzero(drawn if rows is None else drawn[rows])[0]
-            split = self._settle(cut, seen if rows is None else rows[seen], values[seen])
+            gather = self.backend.gather
+            seen = self.backend.xp.nonzero(drawn if rows is None else gather(drawn, rows))[0]
+            split = self._settle(
+                cut, seen if rows is None else gather(rows, seen), gather(values, seen)
+            )
         return replace(self._by_values(split, rows, values), left=cut.left, gain=cut.gain)
 
     def _by_order(self, cut: Cut) -> Division:
@@ -96,6 +99,8 @@ class Splitter:
         backend, xp = self.backend, self.backend.xp
 
         def left_is_heavier(left: Array) -> bool:
+            if self._masses is None:
+                return 2 * int(xp.count_nonzero(left)) >= left.shape[0]
             chosen = xp.nonzero(left)[0]
             return 2 * self.mass(chosen if rows is None else rows[chosen]) >= self.mass(rows)
 
@@ -109,7 +114,8 @@ class Splitter:
 
         above = backend.gather(values, xp.nonzero(values > cut.low)[0])
         threshold = midpoint(cut.low, float(xp.min(above))) if above.shape[0] else math.inf
-        if xp.any(xp.isnan(values)):
+        gaps = self.index.missing_start(cut.feature) < self.index.feature_start[cut.feature + 1]
+        if gaps and xp.any(xp.isnan(values)):
             return Split(cut.feature, threshold, cut.missing_left)
         return Split(cut.feature, threshold, left_is_heavier(values <= threshold))
 

@@ -17,7 +17,7 @@ from .._backends import Array, DenseCodes, HostArray, SparseCodes
 from .index import Index
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Totals:
     """The rounded weights of a set of rows."""
 
@@ -28,7 +28,7 @@ class Totals:
         return Totals(self.blocks - other.blocks, self.overall - other.overall)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Sample:
     """The weighted rows that one learner is fitted to."""
 
