@@ -119,5 +119,6 @@ def public(folder: Path, name: str) -> Problem:
     if name not in TRAINING_ROWS:
         frame = frame.iloc[np.random.default_rng(0).permutation(len(frame))]
     target = frame.pop("target").to_numpy()
+    frame.columns = [f"x{number}" for number in range(frame.shape[1])]  # LightGBM is choosy
     y = target if name in REGRESSIONS else np.unique(target, return_inverse=True)[1]
     return _split(frame, y, TRAINING_ROWS.get(name, int(0.7 * len(frame))), name in REGRESSIONS)

@@ -153,17 +153,26 @@ def _from_sparse(matrix: Any, backend: Backend) -> Source:
 def _from_frame(frame: nw.DataFrame[Any], backend: Backend) -> Source:
     shape, labels = _checked(frame.shape), frame.columns
     names = column_names(labels)
-    numbers = None
-    if shape[0] < _COLUMNWISE_ROWS:
-        dtypes = frame.schema.dtypes()
-        if all(dtype.is_float() or dtype.is_integer() for dtype in dtypes):
-            array = frame.to_numpy()
-            if array.dtype.kind in "iuf" and (
-                all(dtype.is_float() for dtype in dtypes) or not _has_rounded(array)
-            ):
-                numbers = _from_host_array(array, backend).numbers
+    array = _in_one_piece(frame) if shape[0] < _COLUMNWISE_ROWS else None
+    numbers = None if array is None else _from_host_array(array, backend).numbers
 
     def read(feature: int, name: str) -> Column:
         return from_series(frame.get_column(labels[feature]), name)
 
     return Source(backend, shape, names, numbers, read)
+
+
+def _in_one_piece(frame: nw.DataFrame[Any]) -> HostArray | None:
+    """A frame of plain numbers as one array, if that loses nothing."""
+    if frame.implementation.is_pandas():  # asking it directly saves 10 us a column
+        source = frame.to_native()
+        kinds = {t.kind if isinstance(t, np.dtype) else "O" for t in set(source.dtypes.tolist())}
+    else:
+        source = frame
+        kinds = {
+            "f" if t.is_float() else "i" if t.is_integer() else "O" for t in frame.schema.dtypes()
+        }
+    if not kinds <= set("fiu"):
+        return None
+    array = source.to_numpy()
+    return array if kinds == {"f"} or not _has_rounded(array) else None

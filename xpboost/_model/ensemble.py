@@ -72,6 +72,12 @@ class Ensemble:
         return all(len(learner.nodes) <= 3 for learner in self.learners)
 
     @cached_property
+    def features(self) -> list[int]:
+        """The features that some learner splits on."""
+        nodes = (node for learner in self.learners for node in learner.nodes)
+        return sorted({node.split.feature for node in nodes if node.split is not None})
+
+    @cached_property
     def weights(self) -> HostArray:
         return np.array([learner.weight for learner in self.learners])
 
