@@ -160,13 +160,13 @@ def _features(graph: _Graph, model: Model) -> tuple[list[onnx.ValueInfoProto], s
         inputs = [
             helper.make_tensor_value_info(n, t, ["rows"]) for n, t in zip(names, types, strict=True)
         ]
-        numeric = [feature for feature in model.features if feature not in schema.codes]
+        numeric = [feature for feature in model.ensemble.features if feature not in schema.codes]
         parts = [graph.add("Unsqueeze", names[feature], [1]) for feature in numeric]
         place = {feature: column for column, feature in enumerate(numeric)}
 
     columns = {id(split): place[split.feature] for split in splits if split.categories is None}
     width = len(place)
-    for feature in sorted(schema.codes.keys() & set(model.features)):
+    for feature in sorted(schema.codes.keys() & set(model.ensemble.features)):
         own = [split for split in splits if split.feature == feature]
         values = names[feature] if names else graph.add("Gather", "X", feature, axis=1)
         right = graph.add(

@@ -86,7 +86,7 @@ def test_two_classes_get_the_best_set_of_categories(on, algorithm, depth):
     y ^= np.isin(with_categories(X)[:, 2], [1, 4, 5])
     model = AdaBoostClassifier(8, algorithm=algorithm, max_depth=depth, categorical_features=[2])
     check(on, model, X, y, categorical=[2])
-    assert 2 in model._model.features
+    assert 2 in model._model.ensemble.features
 
 
 @pytest.mark.parametrize("kind", ["continuous", "gaps"])

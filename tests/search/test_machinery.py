@@ -106,12 +106,12 @@ def test_every_split_comes_from_a_comparison_matrix(on, monkeypatch, kind, rows)
         patch.setattr(numeric, "left_totals", watched_compare)
         patch.setattr(type(on.backend), "weigh", watched_weigh)
         patch.setattr(finder.Finder, "find", watched_find)
-        assert AdaBoostClassifier(4, max_depth=2).fit(on(X), on(y))._model.features
+        assert AdaBoostClassifier(4, max_depth=2).fit(on(X), on(y))._model.ensemble.features
 
     # Prefix sums alone choose nothing: if the matrices find no weight, there is no split.
     monkeypatch.setattr(numeric, "left_totals", lambda backend, runs: runs.weights * 0)
     with pytest.warns(UserWarning, match="No split"):
-        assert not AdaBoostClassifier(4).fit(on(X), on(y))._model.features
+        assert not AdaBoostClassifier(4).fit(on(X), on(y))._model.ensemble.features
 
 
 def test_narrowing_leaves_few_thresholds_to_compare(monkeypatch):

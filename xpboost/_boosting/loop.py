@@ -45,18 +45,26 @@ def boost(
     for number in range(n_rounds):
         if number < len(stored):
             tree, learner = grower.regrow(stored[number].nodes), stored[number]
+        elif chosen := _choose(booster, grower, learners):
+            tree, learner = chosen
         else:
-            for sample in booster.samples(number):
-                tree = grower.grow(sample)
-                if weighed := booster.weigh(tree, sample, learners):
-                    learner = weighed
-                    break
-            else:
-                return learners, "no_better_than_chance"
+            return learners, "no_better_than_chance"
         learners.append(learner)
 
-        reasons = [booster.reweight(tree, learner)] + [w.see(tree, learner) for w in watchers]
+        reasons = [booster.reweight(tree, learner)]
+        reasons += [watcher.see(tree, learner) for watcher in watchers]
         for reason in reasons:
             if reason is not None and len(learners) >= len(stored):
                 return learners, reason
     return learners, "n_estimators"
+
+
+def _choose(
+    booster: Booster, grower: Grower, earlier: list[Learner]
+) -> tuple[Tree, Learner] | None:
+    """The best learner for the current weights, weighed; None if it does not beat chance."""
+    for sample in booster.samples(len(earlier)):
+        tree = grower.grow(sample)
+        if learner := booster.weigh(tree, sample, earlier):
+            return tree, learner
+    return None

@@ -67,9 +67,8 @@ class ClassWeights:
     def _cells(self, leaves: Array, rows: Array | None) -> Array:
         """The place of some rows' weights in a flat (leaves, channels) table."""
         cells = self.ledger.channels_of(rows)
-        first = (
-            leaves if rows is None else self.backend.gather(leaves, rows)
-        ) * self.ledger.n_channels
+        own = leaves if rows is None else self.backend.gather(leaves, rows)
+        first = own * self.ledger.n_channels
         cells += first if cells.ndim == 1 else first[:, None]
         return cells
 

@@ -17,7 +17,7 @@ from .._boosting.training import Rounds, Task, finish
 from .._inputs.encoding import check_columns, declared_features
 from .._inputs.request import Arguments, Request, read_datasets
 from .._inputs.sources import is_dask
-from .._model.document import to_document
+from .._model.document import round_document
 from .._model.model import Kind, Model, Schema
 from .._model.tables import ColumnTable, Table
 from .partitions import columns_of, joined, layout, row_partitions
@@ -145,12 +145,9 @@ def _fit(
 
     shards = team.results(actors)
     schema, rounds = _relay(team, shards, job)
-    unfinished = Model(
-        job.settings.algorithm, schema, training.classes, rounds.ensemble, "truncated", 0
-    )
 
     def on_training(score: Callable[[Table], Array]) -> Array:
-        count, used = training.targets.shape[0], unfinished.features
+        count, used = training.targets.shape[0], rounds.ensemble.features
         step = max(1, _SCORED_CELLS // max(len(used), 1))
         chunks = [slice(start, min(start + step, count)) for start in range(0, count, step)]
         futures = [
@@ -179,19 +176,14 @@ def _relay(team: _Team, shards: list[Any], job: Job) -> tuple[Schema, Rounds]:
             messages = [report.message for report in reports]
             reports = team.results([shard.advance(messages) for shard in shards])
 
-    first, *others = (
-        report.result
-        and to_document(
-            Model("r2", report.result[0], None, report.result[1].ensemble, "truncated", 0)
-        )
-        for report in reports
-    )
-    if reports[0].result is None or any(other != first for other in others):
+    results = [report.result for report in reports if report.result]
+    models = [list(map(round_document, rounds.ensemble.learners)) for _, rounds in results]
+    if len(models) < len(reports) or any(model != models[0] for model in models):
         raise RuntimeError(
             "The workers arrived at different models. Give them the same kind of CPU and the same"
             " versions of NumPy and xpboost."
         )
-    return reports[0].result
+    return results[0]
 
 
 def _score(

@@ -57,7 +57,9 @@ class _Predictor:
             return _of_no_rows(model, partition, self._compute)
         with backend_of(partition, n_jobs=1) as backend:
             source = read_source(partition, backend)
-            return self._compute(model, encode(source, model.schema, self._owner, model.features))
+            return self._compute(
+                model, encode(source, model.schema, self._owner, model.ensemble.features)
+            )
 
 
 def _of_no_rows(model: Model, like: Any, compute: Compute) -> Array:

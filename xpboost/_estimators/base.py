@@ -222,7 +222,9 @@ class BaseAdaBoost(BaseEstimator):
             yield table, learner, leaves
 
     def _table(self, model: Model, X: Any, backend: Backend) -> Table:
-        return encode(read_source(X, backend), model.schema, type(self).__name__, model.features)
+        return encode(
+            read_source(X, backend), model.schema, type(self).__name__, model.ensemble.features
+        )
 
 
 def _settings(parameters: dict[str, Any], earlier: Model | None) -> Settings:

@@ -221,7 +221,7 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
             yield float(np.average(predicted == truth, weights=weights))
 
     def _review(self, model: Model) -> None:
-        if model.stop_reason == "no_better_than_chance" and not model.features:
+        if model.stop_reason == "no_better_than_chance" and not model.ensemble.features:
             warnings.warn(
                 "No split did better than chance, so the model predicts the class prior. Either"
                 " the features say nothing about y, or only in combination, as in XOR: try a"

@@ -157,6 +157,10 @@ def _from_frame(frame: nw.DataFrame[Any], backend: Backend) -> Source:
     numbers = None if array is None else _from_host_array(array, backend).numbers
 
     def read(feature: int, name: str) -> Column:
+        if frame.implementation.is_pandas():  # for plain numbers, this takes half the time
+            series = frame.to_native()[labels[feature]]
+            if series.ndim == 1 and isinstance(series.dtype, np.dtype) and series.dtype.kind == "f":
+                return from_array(series.to_numpy(), name)
         return from_series(frame.get_column(labels[feature]), name)
 
     return Source(backend, shape, names, numbers, read)

@@ -53,7 +53,7 @@ def to_document(model: Model) -> Document:
         "temperature": model.temperature,
         "base": model.ensemble.base.tolist(),
         "features": features,
-        "rounds": [_write_round(learner) for learner in model.ensemble.learners],
+        "rounds": [round_document(learner) for learner in model.ensemble.learners],
         "history": history
         and {name: list(map(_write_float, errors.tolist())) for name, errors in history.items()},
     }
@@ -63,7 +63,8 @@ def _write_float(value: float) -> float | str:
     return value if math.isfinite(value) else str(value)
 
 
-def _write_round(learner: Learner) -> Document:
+def round_document(learner: Learner) -> Document:
+    """One entry of "rounds"."""
     values = iter(learner.values.tolist())
     nodes: list[Document] = []
     for node in learner.nodes:

@@ -90,9 +90,3 @@ class Model:
     seed: int  # of the bootstrap draws and the held-out rows
     temperature: float = 1.0
     history: dict[str, HostArray] | None = None
-
-    @cached_property
-    def features(self) -> list[int]:
-        """The features that some learner splits on."""
-        nodes = (node for learner in self.ensemble.learners for node in learner.nodes)
-        return sorted({node.split.feature for node in nodes if node.split is not None})
