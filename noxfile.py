@@ -46,7 +46,7 @@ def tests(session: nox.Session, backend: str) -> None:
     if backend == "cupy":
         if (cuda := cuda_extra()) is None:
             if any("cupy" in argument for argument in sys.argv[1:]):
-                session.error("No NVIDIA GPU was found, so the tests cannot run on CuPy.")
+                session.error("No NVIDIA GPU was found, so the tests cannot run on CuPy")
             session.skip("no NVIDIA GPU was found")
         extras += f",{cuda}"
     install(session, "test", extras)
