@@ -19,7 +19,7 @@ from .portable import Array, Backend, DenseCodes, HostArray, Item, Result, Spars
 _PACKED_SORT_ROWS = 2048
 # Rows transposed at a time, so that they stay in the cache while each column is read.
 _TRANSPOSED_ROWS = 2048
-# A column of a C-ordered matrix is five times slower to read; up to this size a copy is worth it.
+# Reading C-ordered columns takes a tenth of a depth-3 fit; up to this size a copy is worth it.
 _MOST_COPIED_BYTES = 2**28
 
 

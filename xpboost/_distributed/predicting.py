@@ -19,16 +19,12 @@ Compute = Callable[[Model, Table], Array]
 
 def apply_lazily(model: Model, data: Any, compute: Compute, owner: str) -> Any:
     """A Dask array with one chunk for each row partition of a Dask array or data frame."""
-    check_columns(*layout(data), model.schema, owner)
-    partitions = row_partitions(data)
-    lengths = data.chunks[0] if hasattr(data, "chunks") else [math.nan] * len(partitions)
+    results = _of_partitions(model, data, compute, owner, optimize=True)
+    lengths = data.chunks[0] if hasattr(data, "chunks") else [math.nan] * len(results)
     nothing = _of_no_rows(model, data._meta, compute)
-    shared = dask.delayed(_Predictor(model, compute, owner), traverse=False)
     chunks = [
-        dask.array.from_delayed(
-            shared.predict(partition), (length, *nothing.shape[1:]), meta=nothing
-        )
-        for partition, length in zip(partitions, lengths, strict=True)
+        dask.array.from_delayed(result, (length, *nothing.shape[1:]), meta=nothing)
+        for result, length in zip(results, lengths, strict=True)
     ]
     return dask.array.concatenate(chunks)
 
@@ -38,11 +34,18 @@ def apply_beside(model: Model, data: Any, compute: Compute, owner: str, *vectors
 
     Computed apart, or optimised, they could come from two runs of a shuffle.
     """
-    check_columns(*layout(data), model.schema, owner)
-    shared = dask.delayed(_Predictor(model, compute, owner), traverse=False)
-    groups = [[shared.predict(partition) for partition in row_partitions(data, optimize=False)]]
+    groups = [_of_partitions(model, data, compute, owner, optimize=False)]
     groups += [row_partitions(vector, optimize=False) for vector in vectors]
     return [joined(pieces) for pieces in dask.compute(*groups, optimize_graph=False)]
+
+
+def _of_partitions(
+    model: Model, data: Any, compute: Compute, owner: str, optimize: bool
+) -> list[Any]:
+    """The delayed result of each row partition."""
+    check_columns(*layout(data), model.schema, owner)
+    shared = dask.delayed(_Predictor(model, compute, owner), traverse=False)
+    return [shared.predict(partition) for partition in row_partitions(data, optimize)]
 
 
 class _Predictor:

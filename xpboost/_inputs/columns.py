@@ -15,6 +15,7 @@ import numpy as np
 
 from .._backends import HostArray
 from .._model.model import Category, Kind
+from .._model.views import date_text
 
 _EXACT = 2**53
 
@@ -96,9 +97,7 @@ def plain_label(value: Any) -> Category:
 
 
 def _time_label(kind: Kind, seconds: float) -> str:
-    if kind == "duration":
-        return f"{seconds!r} s"
-    return str(np.datetime_as_string(np.datetime64(round(seconds * 1e6), "us"), unit="auto"))
+    return f"{seconds!r} s" if kind == "duration" else date_text(seconds)
 
 
 def distinct(values: Sequence[Any]) -> tuple[list[Any], HostArray]:
@@ -142,11 +141,17 @@ def from_series(series: nw.Series[Any], name: str) -> Column:
     return from_array(series.filter(~series.is_null()).to_numpy(), name).with_gaps(missing)
 
 
-def _from_labels(labels: list[Any], places: HostArray) -> Column:
+def _without_missing(labels: list[Any], places: HostArray) -> tuple[list[Any], HostArray]:
+    """The labels that are present, and each row's place among them: -1 if it is missing."""
     kept = [type(label) is str or not is_missing(label) for label in labels]
     if not all(kept):
         places = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[places]
-    return Column("category", places, list(map(plain_label, itertools.compress(labels, kept))))
+    return list(itertools.compress(labels, kept)), places
+
+
+def _from_labels(labels: list[Any], places: HostArray) -> Column:
+    present, places = _without_missing(labels, places)
+    return Column("category", places, list(map(plain_label, present)))
 
 
 def from_array(values: HostArray, name: str) -> Column:
@@ -186,10 +191,9 @@ def _from_objects(values: list[Any], name: str) -> Column:
         raise TypeError(
             f"{name} holds containers ({error}): each argument must be a string or a number."
         ) from None
-    absent = np.array([is_missing(label) for label in labels], bool)
-    present = [label for label, gap in zip(labels, absent, strict=True) if not gap]
-    missing = absent[places]
-    places = (np.cumsum(~absent) - 1)[places[~missing]]
+    present, places = _without_missing(labels, places)
+    missing = places < 0
+    places = places[~missing]
     types = set(map(type, present))
 
     def all_are(*kinds: type) -> bool:

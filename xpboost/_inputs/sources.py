@@ -157,7 +157,7 @@ def _from_frame(frame: nw.DataFrame[Any], backend: Backend) -> Source:
     numbers = None if array is None else _from_host_array(array, backend).numbers
 
     def read(feature: int, name: str) -> Column:
-        if frame.implementation.is_pandas():  # for plain numbers, this takes half the time
+        if frame.implementation.is_pandas():  # narwhals adds a fixed cost to each column
             series = frame.to_native()[labels[feature]]
             if series.ndim == 1 and isinstance(series.dtype, np.dtype) and series.dtype.kind == "f":
                 return from_array(series.to_numpy(), name)
@@ -168,7 +168,7 @@ def _from_frame(frame: nw.DataFrame[Any], backend: Backend) -> Source:
 
 def _in_one_piece(frame: nw.DataFrame[Any]) -> HostArray | None:
     """A frame of plain numbers as one array, if that loses nothing."""
-    if frame.implementation.is_pandas():  # asking it directly saves 10 us a column
+    if frame.implementation.is_pandas():  # quicker than building a narwhals schema
         source = frame.to_native()
         kinds = {t.kind if isinstance(t, np.dtype) else "O" for t in set(source.dtypes.tolist())}
     else:

@@ -11,11 +11,16 @@ from .model import Category, Model, Schema
 _SHOWN_CATEGORIES = 8
 
 
+def date_text(seconds: float) -> str:
+    """Seconds from 1970 in ISO form, to the microsecond."""
+    return str(np.datetime_as_string(np.datetime64(round(seconds * 1e6), "us"), unit="auto"))
+
+
 def threshold_text(schema: Schema, feature: int, threshold: float) -> str:
     """A threshold as the column's kind spells it."""
     kind = schema.kinds[feature]
     if kind == "datetime" and abs(threshold) < 9e12:
-        return np.datetime_as_string(np.datetime64(round(threshold * 1e6), "us"), unit="auto")
+        return date_text(threshold)
     return f"{threshold:.{12 if abs(threshold) >= 1e5 else 6}g}" + (
         " s" if kind == "duration" else ""
     )

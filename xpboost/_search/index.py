@@ -29,7 +29,7 @@ _MOST_BLOCKS = 8000
 _CACHED_TOTALS = 2**21
 # Blocks grow further if need be, so that the totals stay near 128 MB.
 _MOST_TOTALS = 2**24
-# Up to this many values, a sorted copy is kept: reading it takes a fifth of the time.
+# Up to this many values, a sorted copy is kept: it saves about 3% of a small fit.
 _MOST_ORDERED = 2**21
 
 
