@@ -214,3 +214,20 @@ def test_an_ordinary_round_reads_the_device_once_and_the_data_stays_there(reads,
     short, long = reads(2), reads(7)
     assert len(long) - len(short) == 5
     assert max(long) < 20_000 / 4
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_float32_denormals_are_not_taken_for_zero(on, order):
+    X, y = problem(0, 600)
+    X = np.asarray(X * 1e-41, np.float32, order=order)
+    X[::7], X[::11] = -0.0, np.nan
+    weights = np.where(y, 1e-42, 3e-42).astype(np.float32)
+    expected = AdaBoostClassifier(8).fit(X, y, weights)
+    assert len(expected._model.ensemble.features) > 1
+    model = AdaBoostClassifier(8).fit(on(X), on(y), on(weights))
+    assert rounds_of(model) == rounds_of(expected)
+    # Zeros alone must also fall on the right side of a denormal threshold.
+    for rows in (X, X[:20], np.zeros_like(X), np.zeros_like(X[:20])):
+        assert_array_equal(
+            on.back(model.decision_function(on(rows))), expected.decision_function(rows)
+        )

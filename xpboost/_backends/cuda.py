@@ -56,6 +56,18 @@ class CudaBackend(Backend):
     def array(self, values: Any, dtype: Any = None) -> Array:
         return cupy.asarray(np.asarray(values, dtype))
 
+    def exact(self, floats: Array) -> Array:
+        # CuPy's kernels take a float32 denormal for zero, so only its bits can tell.
+        if floats.dtype != np.float32:
+            return floats
+        flat = cupy.ascontiguousarray(floats.ravel("A"))
+        bits, seen = flat.view(np.int32), cupy.count_nonzero(flat)
+        if cupy.count_nonzero(bits) == seen or cupy.count_nonzero(bits << 1) == seen:  # -0.0
+            return floats
+        bits = floats.view(np.int32)
+        denormals = cupy.where(bits < 0, -(2.0**-149), 2.0**-149) * (bits & 0x7FFFFF)
+        return cupy.where(floats == 0, denormals, floats)
+
     def host(self, array: Array) -> HostArray:
         with array.device:
             return cupy.asnumpy(array)

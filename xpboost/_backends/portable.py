@@ -83,6 +83,10 @@ class Backend:
         """Host values on the device."""
         return self.xp.asarray(np.array(values, order="C"), dtype=dtype, device=self.device)
 
+    def exact(self, floats: Array) -> Array:
+        """The same floats; as float64, if the device would misread some of them as they are."""
+        return floats
+
     def host(self, array: Array) -> HostArray:
         """A device array on the host."""
         return np.from_dlpack(array, device="cpu")

@@ -68,7 +68,7 @@ def read_numbers(values: Any, backend: Backend, n_rows: int, name: str) -> Array
         if column.kind != "number":
             raise ValueError(f"{name} must hold numbers, not values like {vector[0]!r}.")
         vector = backend.array(column.values)
-    vector = xp.astype(vector, xp.float64, copy=False)
+    vector = xp.astype(backend.exact(vector), xp.float64, copy=False)
     if not xp.all(xp.isfinite(vector)):
         found = "NaN or a missing value" if xp.any(xp.isnan(vector)) else "infinity"
         raise ValueError(f"Input {name} contains {found}.")

@@ -26,7 +26,9 @@ def comparable(thresholds: HostArray, single: bool) -> HostArray:
         return thresholds
     with np.errstate(over="ignore", under="ignore"):
         nearest = thresholds.astype(np.float32)
-        return np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+        below = np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+    # A GPU would take a float32 denormal for zero.
+    return thresholds if below[np.abs(below) < 2.0**-126].any() else below
 
 
 class Forest:

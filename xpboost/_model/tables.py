@@ -39,8 +39,8 @@ class DenseTable(Table):
     """A (rows, features) matrix on the device, in any memory order."""
 
     def __init__(self, backend: Backend, matrix: Array) -> None:
-        super().__init__(backend, matrix.shape[0], matrix.dtype == backend.xp.float32)
-        self.matrix = matrix
+        self.matrix = backend.exact(matrix)
+        super().__init__(backend, matrix.shape[0], self.matrix.dtype == backend.xp.float32)
 
     def reader(self, features: HostArray) -> Reader:
         columns = self.backend.array(features)
@@ -78,7 +78,8 @@ class ColumnTable(Table):
 
         def read(rows: slice) -> Array:
             lines = np.array([column[rows] for column in chosen], dtype)
-            return self.backend.array(lines.reshape(len(chosen), len(range(self.n_rows)[rows])))
+            lines = lines.reshape(len(chosen), len(range(self.n_rows)[rows]))
+            return self.backend.exact(self.backend.array(lines))
 
         return read
 
