@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from xpboost._backends import backend_of, to_host
-from xpboost._search import index, lanes
+from xpboost._search import index, lanes, numeric
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 
@@ -74,12 +74,13 @@ def on(request):
 
 @pytest.fixture
 def set_blocks(monkeypatch):
-    """Choose the rows per block, and whether groups of blocks are bounded first.
+    """Choose the rows per block, and whether groups and runs are bounded too.
 
-    Blocks of more than 16 rows are narrowed into runs, which by default takes 16,000 rows.
+    Only blocks of more than 16 rows have runs, which by default takes 16,000 rows.
     """
 
-    def choose(rows, grouped=False):
+    def choose(rows, grouped=False, narrowed=True):
+        monkeypatch.setattr(numeric, "_is_worth_narrowing", lambda *shape: narrowed)
         monkeypatch.setattr(index, "block_rows_for", lambda *shape: rows)
         monkeypatch.setattr(lanes, "_is_worth_grouping", lambda *shape: grouped)
 

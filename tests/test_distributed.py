@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 import threading
 import time
 
@@ -75,10 +76,31 @@ def test_a_cluster_is_needed():
 def test_the_model_is_that_of_one_process(on, workers, count, chunks):
     if on.name not in ("numpy", "cupy"):
         pytest.skip("Dask's chunks are NumPy or CuPy arrays")
+    if on.name == "cupy":
+        pytest.importorskip(
+            "distributed.protocol.cupy", reason="needs rmm or numba-cuda", exc_type=ImportError
+        )
     workers(count)
     X, y = problem(0, 600, "mixed")  # columns 0 and 3 are the same, on different workers
     lazy = {"X": da.from_array(X, chunks).map_blocks(on.xp.asarray), "y": da.from_array(y, 250)}
     assert_as_local(AdaBoostClassifier(20), {"X": X, "y": y}, lazy)
+
+
+def test_host_chunks_are_fitted_on_the_workers_gpus(on, workers):
+    if on.name != "cupy":
+        pytest.skip("needs --backend cupy")
+    workers(2)
+    X, y = problem(0, 600, "mixed")
+    model = AdaBoostClassifier(20, device="cuda").fit(da.from_array(X, 200), y)
+    assert rounds_of(model) == rounds_of(AdaBoostClassifier(20).fit(X, y))
+
+
+def test_cupy_chunks_that_dask_cannot_move_are_refused(workers, monkeypatch):
+    workers(2)
+    monkeypatch.setattr("array_api_compat.is_cupy_array", lambda array: True)
+    monkeypatch.setitem(sys.modules, "distributed.protocol.cupy", None)
+    with pytest.raises(ImportError, match="rmm or numba-cuda"):
+        AdaBoostClassifier().fit(da.ones((4, 2)), [0, 1, 0, 1])
 
 
 @pytest.fixture(scope="module")

@@ -15,6 +15,7 @@ from types import SimpleNamespace
 import array_api_compat.numpy
 import numpy as np
 import pytest
+from scipy import sparse
 
 from xpboost import AdaBoostClassifier
 from xpboost._backends import cuda_kernel
@@ -108,7 +109,9 @@ def cupy(compiled, monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", fake)
     monkeypatch.setitem(sys.modules, "array_api_compat.cupy", array_api_compat.numpy)
     monkeypatch.setattr(array_api_compat, "cupy", array_api_compat.numpy, raising=False)
-    monkeypatch.delitem(sys.modules, "xpboost._backends.cuda", raising=False)
+    modules = [f"xpboost._backends.{name}" for name in ("cuda", "cuda_graph", "cuda_namespace")]
+    for module in modules:
+        monkeypatch.delitem(sys.modules, module, raising=False)
     backend = importlib.import_module("xpboost._backends.cuda").CudaBackend
     # NumPy's functions take only the device "cpu".
     monkeypatch.setattr(backend, "arange", lambda self, stop: np.arange(stop))
@@ -118,7 +121,8 @@ def cupy(compiled, monkeypatch):
     )
     monkeypatch.setattr(backend, "host", lambda self, array: np.array(array))
     yield fake
-    del sys.modules["xpboost._backends.cuda"]
+    for module in modules:
+        del sys.modules[module]
 
 
 @pytest.mark.parametrize(("algorithm", "classes", "parameters"), VARIANTS)
@@ -138,12 +142,22 @@ def test_a_wrong_kernel_is_not_used(cupy):
     assert rounds_of(model) == rounds_of(AdaBoostClassifier(6).fit(*problem(0)))
 
 
-def test_a_graph_is_replayed_on_each_calls_arrays(cupy):
-    graph = sys.modules["xpboost._backends.cuda"]._Graph(lambda array: array * 2)
-    replay = SimpleNamespace(launch=lambda stream: np.multiply(graph._inputs[0], 2, graph._output))
-    cupy.cuda.Stream.end_capture = lambda self: replay
-    assert [graph(np.array([value])).item() for value in (1.0, 5.0, 7.0)] == [2, 10, 14]
-    assert graph._graph is replay
+def test_a_graph_follows_its_arrays_and_never_writes_to_them(cupy):
+    graph, captures = sys.modules["xpboost._backends.cuda"].Graph(np.add), []
+
+    def end_capture(stream):
+        captures.append((*graph._inputs, graph._output))
+        return SimpleNamespace(launch=lambda stream: np.add(*captures[-1]))
+
+    cupy.cuda.Stream.end_capture = end_capture
+    first = np.zeros(5000)
+    assert [graph(first, np.array([value]))[0] for value in (1.0, 5.0)] == [1, 5]
+    first += 10
+    assert (graph(first, np.ones(1))[0], len(captures)) == (11, 1)
+    assert captures[0][0] is first
+    assert [graph(np.full(5000, value), np.ones(1))[0] for value in (2.0, 3.0)] == [3, 4]
+    assert len(captures) == 2
+    assert (first == 10).all()
 
 
 def test_a_missing_gpu_or_cupy_is_named(cupy, monkeypatch):
@@ -184,6 +198,6 @@ def test_the_callers_stream_is_used_and_memory_is_given_back(gpu):
 
 
 def test_a_cupy_sparse_matrix_is_refused(gpu):
-    matrix = importlib.import_module("cupyx.scipy.sparse").csr_matrix(gpu.eye(2))
+    matrix = importlib.import_module("cupyx.scipy.sparse").csr_matrix(sparse.eye(2, format="csr"))
     with pytest.raises(TypeError, match=r"X\.get\(\)"):
         AdaBoostClassifier().fit(matrix, [0, 1])

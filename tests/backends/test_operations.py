@@ -49,7 +49,7 @@ def test_scatter_add_is_exact_when_all_the_sums_together_are_not(backend):
     assert_array_equal(backend.host(sums).astype(np.int64), expected)
 
 
-@pytest.mark.parametrize("length", [40, 5000])
+@pytest.mark.parametrize("length", [40, 5000, 2**18])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_sort_puts_every_nan_last(backend, length, dtype):
     rng = np.random.default_rng(0)
@@ -101,6 +101,22 @@ def test_transposed(backend, order):
     matrix = np.asarray(np.random.default_rng(0).random((5000, 6)), order=order)
     lines = backend.transposed(backend.array(matrix), backend.array([1, 2, 5]))
     assert_array_equal(backend.host(lines), matrix[:, [1, 2, 5]].T)
+
+
+@pytest.mark.parametrize("shape", [(7,), (3, 7), (3, 5000), (2, 2, 5000)])
+def test_integer_prefix_sums_wrap_around(backend, shape):
+    values = np.random.default_rng(0).integers(2**62, size=shape)
+    running = backend.xp.cumulative_sum(backend.array(values), axis=len(shape) - 1)
+    assert_array_equal(backend.host(running), values.cumsum(axis=-1))
+
+
+@pytest.mark.parametrize("chunk_cells", [100, 2**18])
+def test_weigh(backend, monkeypatch, chunk_cells):
+    monkeypatch.setattr(backend, "chunk_cells", chunk_cells)
+    rng = np.random.default_rng(0)
+    weights, matrices = rng.integers(2**40, size=(3, 7, 4)) * 1.0, rng.random((7, 5, 4)) < 0.5
+    sums = backend.weigh(backend.array(weights), backend.array(matrices))
+    assert_array_equal(backend.host(sums), np.einsum("ckn,kmn->ckm", weights, matrices))
 
 
 def test_repeat_and_group_sums(backend):

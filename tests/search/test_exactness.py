@@ -21,10 +21,11 @@ def check(on, model, X, y, weights=None, categorical=()):
 
 @pytest.mark.parametrize("kind", COLUMNS)
 @pytest.mark.parametrize(
-    ("block_rows", "grouped"), [(16, False), (16, True), (48, False), (96, True)]
+    ("block_rows", "grouped", "narrowed"),
+    [(16, False, True), (16, True, True), (48, False, True), (64, False, False), (96, True, True)],
 )
-def test_every_stump_has_the_least_error(on, set_blocks, kind, block_rows, grouped):
-    set_blocks(block_rows, grouped)
+def test_every_stump_has_the_least_error(on, set_blocks, kind, block_rows, grouped, narrowed):
+    set_blocks(block_rows, grouped, narrowed)
     check(on, AdaBoostClassifier(25), *problem(block_rows + grouped, 700, kind))
 
 
@@ -62,13 +63,13 @@ def test_depth_eight(on):
 @pytest.mark.parametrize("seed", range(12))
 def test_random_shapes_and_settings(on, set_blocks, seed):
     rng = np.random.default_rng(seed)
-    set_blocks(16 * int(rng.integers(1, 8)), rng.random() < 0.5)
+    set_blocks(16 * int(rng.integers(1, 8)), rng.random() < 0.5, narrowed=seed % 4 < 2)
     X, y = problem(seed, int(rng.integers(60, 500)), rng.choice(COLUMNS), int(rng.integers(2, 5)))
     model = AdaBoostClassifier(6, algorithm=str(rng.choice(ALGORITHMS)), max_depth=1 + seed % 2)
     check(on, model, X, y, rng.integers(1, 5, len(y)) * 1.0)
 
 
-def test_at_a_size_where_the_defaults_narrow_three_times(on):
+def test_at_a_size_where_the_default_blocks_hold_several_runs(on):
     rng = np.random.default_rng(0)
     X = np.rint(rng.standard_normal((20_000, 2)) * 150)  # few enough thresholds for the reference
     check(on, AdaBoostClassifier(3), X, (X.sum(axis=1) + rng.normal(0, 200, 20_000) > 0) * 1)

@@ -170,14 +170,14 @@ def test_models_are_bit_identical_across_thread_counts(algorithm, classes, param
     assert all(rounds_of(other) == rounds_of(first) for other in others)
 
 
-@pytest.mark.parametrize("capacity", [1, 4096])
+@pytest.mark.parametrize(("capacity", "stages"), [(1, True), (4096, True), (8, False)])
 @pytest.mark.parametrize(("algorithm", "classes", "parameters"), VARIANTS)
 def test_the_fixed_shape_search_gives_the_same_model(
-    on, set_blocks, monkeypatch, algorithm, classes, parameters, capacity
+    on, set_blocks, monkeypatch, algorithm, classes, parameters, capacity, stages
 ):
     X, y = problem(9, 600, "gaps", classes)
-    set_blocks(48, grouped=True)
     expected = estimator(algorithm, 8, **parameters).fit(X, y)
+    set_blocks(48, grouped=stages, narrowed=stages)
     monkeypatch.setattr(type(on.backend), "replays", True)
     monkeypatch.setattr(finder, "_FIRST_CAPACITY", dict.fromkeys(finder._FIRST_CAPACITY, capacity))
     assert rounds_of(estimator(algorithm, 8, **parameters).fit(on(X), on(y))) == rounds_of(expected)
@@ -199,19 +199,23 @@ def reads(monkeypatch):
     watch(strict, "nonzero", lambda arguments: 1)
     monkeypatch.setattr(Backend, "replays", True)
 
-    def fit(rounds):
-        X, y = (strict.asarray(a, device=strict.Device("device1")) for a in problem(0, 20_000))
+    def fit(rounds, algorithm, classes):
+        arrays = problem(0, 20_000, classes=classes)
+        X, y = (strict.asarray(array, device=strict.Device("device1")) for array in arrays)
         sizes.clear()
-        AdaBoostClassifier(rounds, learning_rate=0.05).fit(X, y)
+        AdaBoostClassifier(rounds, algorithm=algorithm, learning_rate=0.05).fit(X, y)
         return list(sizes)
 
     return fit
 
 
-def test_an_ordinary_round_reads_the_device_once_and_the_data_stays_there(reads, monkeypatch):
+@pytest.mark.parametrize("variant", [("discrete", 2), ("gentle", 3), ("samme", 4)])
+def test_an_ordinary_round_reads_the_device_once_and_the_data_stays_there(
+    reads, monkeypatch, variant
+):
     monkeypatch.setattr("xpboost._boosting.training.finish", lambda task, rounds, _: rounds)
     monkeypatch.setattr(AdaBoostClassifier, "_review", lambda self, model: None)
-    short, long = reads(2), reads(7)
+    short, long = reads(2, *variant), reads(7, *variant)
     assert len(long) - len(short) == 5
     assert max(long) < 20_000 / 4
 
@@ -231,3 +235,6 @@ def test_float32_denormals_are_not_taken_for_zero(on, order):
         assert_array_equal(
             on.back(model.decision_function(on(rows))), expected.decision_function(rows)
         )
+    at_zero = AdaBoostClassifier(1).fit([[-1.0], [1.0]], [0, 1])
+    for column in (X[:, :1], X[:20, :1]):
+        assert_array_equal(on.back(at_zero.predict(on(column))), at_zero.predict(column))

@@ -5,28 +5,31 @@ CuPy calls before it is trusted, and gives way to them with a warning if it fail
 `XPBOOST_PLAIN_CUDA=1` turns both off.
 """
 
-import contextlib
 import functools
 import os
-import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
-import array_api_compat.cupy
 import cupy
 import numpy as np
 
 from . import cuda_kernel
+from .cuda_graph import Graph, warn_slower
+from .cuda_namespace import namespace
 from .portable import Array, Backend, DenseCodes, HostArray, SparseCodes, Tally
 
 # With this few sums, atomic additions would queue on the same addresses.
 _REDUCED_SUMS = 8
+# CuPy sorts a flat array by radix, but an axis by merging. From this length, a line at a time wins.
+_FLAT_SORT = 2**18
 
 
 class CudaBackend(Backend):
     """CuPy arrays on one GPU."""
 
-    chunk_cells = 2**25
+    chunk_cells = 2**24
+    call_cells = 2**17
+    most_compared = 0
     replays = os.environ.get("XPBOOST_PLAIN_CUDA") != "1"
 
     def __init__(self, number: int | None) -> None:
@@ -38,7 +41,7 @@ class CudaBackend(Backend):
             ) from None
         if (number or 0) >= count:
             raise RuntimeError(f"There is no GPU {number or 0}: CUDA sees {count}.")
-        super().__init__(array_api_compat.cupy, cupy.cuda.Device(number))
+        super().__init__(namespace, cupy.cuda.Device(number))
 
     def __enter__(self) -> Self:
         self.device.__enter__()
@@ -61,8 +64,8 @@ class CudaBackend(Backend):
         if floats.dtype != np.float32:
             return floats
         flat = cupy.ascontiguousarray(floats.ravel("A"))
-        bits, seen = flat.view(np.int32), cupy.count_nonzero(flat)
-        if cupy.count_nonzero(bits) == seen or cupy.count_nonzero(bits << 1) == seen:  # -0.0
+        bits, count = flat.view(np.int32), cupy.count_nonzero
+        if count(bits) == count(flat) + count(bits == -(2**31)):  # that is -0.0
             return floats
         bits = floats.view(np.int32)
         denormals = cupy.where(bits < 0, -(2.0**-149), 2.0**-149) * (bits & 0x7FFFFF)
@@ -71,6 +74,9 @@ class CudaBackend(Backend):
     def host(self, array: Array) -> HostArray:
         with array.device:
             return cupy.asnumpy(array)
+
+    def pack(self, *arrays: Array) -> Array:
+        return namespace.concat([array.ravel() for array in arrays]).astype(np.float64, copy=False)
 
     def gather(self, array: Array, positions: Array, axis: int = 0) -> Array:
         return array.take(positions, axis)
@@ -93,8 +99,14 @@ class CudaBackend(Backend):
         values = cupy.ascontiguousarray(
             cupy.where(cupy.isnan(values), values.dtype.type("nan"), values)
         )
-        order = cupy.argsort(values, axis=1) if len(values) > 1 else cupy.argsort(values[0])[None]
-        return order, cupy.take_along_axis(values, order, axis=1)
+        if values.shape[1] < _FLAT_SORT:
+            order = cupy.argsort(values, axis=1)
+            return order, cupy.take_along_axis(values, order, axis=1)
+        order = cupy.empty(values.shape, np.int64)
+        for line, own in zip(values, order, strict=True):
+            own[...] = line.argsort()
+            line[...] = line.take(own)
+        return order, values
 
     def tally(self, codes: DenseCodes | SparseCodes, channels: Array, n_channels: int) -> Tally:
         if self.replays and isinstance(codes, DenseCodes) and _kernel_works(self.device.id):
@@ -102,7 +114,7 @@ class CudaBackend(Backend):
         return super().tally(codes, channels, n_channels)
 
     def record(self, function: Callable[..., Array]) -> Callable[..., Array]:
-        return _Graph(function)
+        return Graph(function)
 
 
 @functools.cache
@@ -170,58 +182,5 @@ def _kernel_works(number: int) -> bool:
     except Exception as error:
         problem = repr(error)
     if problem:
-        _warn_slower("The scatter-add kernel", problem)
+        warn_slower("The scatter-add kernel", problem)
     return not problem
-
-
-class _Graph:
-    """A function of arrays, captured as a CUDA graph on its first call."""
-
-    def __init__(self, function: Callable[..., Array]) -> None:
-        self._function = function
-        self._graph: Any = None
-        self._inputs: list[Array] | None = None
-        self._output: Array = None
-        # The graph keeps using the memory of its temporaries, so nothing else may get it.
-        self._pool = cupy.cuda.MemoryPool()
-
-    def __call__(self, *arrays: Array) -> Array:
-        if self._inputs is None:
-            self._inputs = [array.copy() for array in arrays]
-            return self._capture(self._inputs)
-        if self._graph is None:
-            return self._function(*arrays)
-        for fixed, array in zip(self._inputs, arrays, strict=True):
-            cupy.copyto(fixed, array)
-        self._graph.launch(cupy.cuda.get_current_stream())
-        return self._output
-
-    def _capture(self, inputs: list[Array]) -> Array:
-        expected = self._function(*inputs)  # this also compiles every kernel
-        stream = cupy.cuda.Stream(non_blocking=True)
-        try:
-            with stream, cupy.cuda.using_allocator(self._pool.malloc):
-                stream.begin_capture()
-                try:
-                    self._output = self._function(*inputs)
-                except BaseException:
-                    with contextlib.suppress(RuntimeError):
-                        stream.end_capture()
-                    raise
-                graph = stream.end_capture()
-            graph.launch(cupy.cuda.get_current_stream())
-            if not np.array_equal(
-                cupy.asnumpy(self._output), cupy.asnumpy(expected), equal_nan=True
-            ):
-                raise RuntimeError("its result differs")
-            self._graph = graph
-        except MemoryError:
-            raise
-        except Exception as error:
-            _warn_slower("Graph replay", repr(error))
-        return expected
-
-
-def _warn_slower(what: str, problem: str) -> None:
-    message = f"{what} does not work on this GPU ({problem}). Results are the same, but slower."
-    warnings.warn(message, RuntimeWarning, stacklevel=2)

@@ -33,8 +33,9 @@ extern "C" __global__ void tally(
         for (long long j = 0; j < per_row; ++j) {
             const int cell = channels[row * per_row + j] * bins + offset;
             if (cell < 0 || cell >= cells) continue;
-            // Shared memory has fast atomics for 32 bits only, so the carry is added by hand.
             const unsigned long long amount = (long long)amounts[i * per_row + j];
+            if (!amount) continue;
+            // Shared memory has fast atomics for 32 bits only, so the carry is added by hand.
             const unsigned int low = amount;
             const unsigned int carry = atomicAdd(&sums[cell], low) + low < low;
             atomicAdd(&sums[cells + cell], (unsigned int)(amount >> 32) + carry);

@@ -51,6 +51,10 @@ class Backend:
 
     chunk_cells = 2**18
     """Elements to work on at a time: 2 MB of float64, about the size of a core's cache."""
+    call_cells = 2**10
+    """About how many elements take as long as the fixed cost of one array call."""
+    most_compared = 126
+    """Up to this many sorted values, comparing with each beats a binary search. Below 127."""
     replays = False
     """Whether `record` makes a function faster, so that fixed shapes are worth their cost."""
 
@@ -200,14 +204,15 @@ class Backend:
 
     def weigh(self, weights: Array, matrices: Array) -> Array:
         """(channels, k, n) weights times (k, m, n) boolean matrices: (channels, k, m)."""
-        xp = self.xp
-        sums = self.empty((weights.shape[0], *matrices.shape[:2]), xp.float64)
-        for part in self.chunks(
-            matrices.shape[0], weights.shape[0] * math.prod(matrices.shape[1:])
-        ):
-            terms = xp.where(matrices[part, ...], weights[:, part, None, :], 0.0)
-            sums[:, part, :] = xp.sum(terms, axis=-1)
-        return sums
+        xp, length = self.xp, matrices.shape[1]
+        # A GPU sums a leading axis much faster than a short last one.
+        weights = xp.permute_dims(weights, (2, 0, 1))[..., None]
+        matrices = xp.permute_dims(matrices, (2, 0, 1))[:, None, ...]
+        sums = [
+            xp.sum(xp.where(matrices[..., part, :], weights[..., part, :], 0.0), axis=0)
+            for part in self.chunks(weights.shape[2], math.prod(weights.shape[:2]) * length)
+        ]
+        return sums[0] if len(sums) == 1 else xp.concat(sums, axis=1)
 
     def tally(self, codes: DenseCodes | SparseCodes, channels: Array, n_channels: int) -> Tally:
         """Prepare the scatter-add of rows into bins. `channels` is (rows,) or (rows, amounts)."""

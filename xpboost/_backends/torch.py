@@ -18,7 +18,7 @@ class TorchBackend(Backend):
             exact = {"sqrt": lambda x: xp.from_numpy(np.sqrt(x.numpy()))}
             self.xp = SimpleNamespace(**vars(xp) | exact)
         else:
-            self.chunk_cells = 2**25
+            self.chunk_cells, self.call_cells, self.most_compared = 2**24, 2**17, 0
 
     def host(self, array: Array) -> HostArray:
         return array.numpy(force=True)

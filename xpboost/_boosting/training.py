@@ -131,7 +131,7 @@ def _booster(task: Task, table: Table, features: range) -> tuple[Ledger, Booster
         # Only a weighted stump finds its rows without reading the column.
         reads_columns = settings.max_depth > 1 or settings.resample
         matrix = backend.by_columns(whole.matrix) if reads_columns else whole.matrix
-        index, codes = dense_index(backend, matrix, n_categories, n_channels)
+        index, codes = dense_index(backend, backend.exact(matrix), n_categories, n_channels)
         return Ledger(index, codes, channels, n_channels)
 
     if data.classes is None:

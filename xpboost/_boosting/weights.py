@@ -113,8 +113,8 @@ class ClassWeights:
             backend.assign(self.values, own, new)
             return xp.round(new) - xp.round(old)
 
-        if self.values.ndim == 1 and ledger.n_channels > 2:
-            # Under SAMME, most classes are wrong on both sides of a split.
+        if self.values.ndim == 1 and ledger.n_channels > 2 and not backend.replays:
+            # Under SAMME, most classes are wrong on both sides. A GPU would wait for their count.
             rows = backend.gather(rows, xp.nonzero(factors_of(rows) != 1)[0])
         if rows.shape[0] == 0:
             return

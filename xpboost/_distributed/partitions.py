@@ -1,5 +1,6 @@
 """Dask arrays and data frames as lists of row partitions, and those as pieces of columns."""
 
+import importlib
 import math
 from typing import Any
 
@@ -34,8 +35,21 @@ def row_partitions(data: Any, optimize: bool = True) -> list[Any]:
         return [dask.delayed(data, traverse=False)]
     if not hasattr(data, "chunks"):
         return list(data.to_delayed(optimize_graph=optimize))
+    if array_api_compat.is_cupy_array(data._meta):
+        _require_cupy_transfer()
     whole_rows = data.rechunk({1: -1}) if data.ndim == 2 else data
     return list(whole_rows.to_delayed(optimize_graph=optimize).ravel())
+
+
+def _require_cupy_transfer() -> None:
+    """Without this, workers would try forever to send each other a chunk."""
+    try:
+        importlib.import_module("distributed.protocol.cupy")
+    except ImportError as error:
+        raise ImportError(
+            "Dask needs rmm or numba-cuda to move CuPy chunks. Install one of them here and on the"
+            " workers, or pass NumPy chunks and set device='cuda'."
+        ) from error
 
 
 def columns_of(partition: Any, features: range) -> Any:

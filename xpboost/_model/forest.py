@@ -20,15 +20,18 @@ ROW_CELLS = 20
 _COMPARED_LEVELS = 5
 
 
+def near_zero(thresholds: HostArray) -> bool:
+    """Whether it matters to some threshold that a GPU takes float32 denormals for zero."""
+    return bool((np.abs(thresholds) < 2.0**-126).any())
+
+
 def comparable(thresholds: HostArray, single: bool) -> HostArray:
     """Thresholds in the precision of the data. Rounding down keeps every `x <= t` as it was."""
-    if not single:
+    if not single or near_zero(thresholds[thresholds != 0]):
         return thresholds
     with np.errstate(over="ignore", under="ignore"):
         nearest = thresholds.astype(np.float32)
-        below = np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
-    # A GPU would take a float32 denormal for zero.
-    return thresholds if below[np.abs(below) < 2.0**-126].any() else below
+        return np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
 
 
 class Forest:
@@ -58,6 +61,7 @@ class Forest:
         self._column = put(per_node(column, 0, np.int64))
         thresholds = per_node([split.threshold for split in splits], np.inf, np.float64)
         self._threshold = put(comparable(thresholds, single))
+        self._near_zero = near_zero(thresholds)
         self._missing_right = put(per_node([not split.missing_left for split in splits], 0, bool))
 
         # Numeric nodes look up entry 0 of the joined sets, which sends nothing right.
@@ -94,6 +98,7 @@ class Forest:
 
         `columns` is (features, rows).
         """
+        columns = backend.exact(columns) if self._near_zero else columns
         gaps = bool(backend.xp.any(backend.xp.isnan(columns)))
         cells = 2 ** len(self._levels) // 4 + math.prod(payload.shape[1:])
         for trees in backend.chunks(self.n_trees, columns.shape[1] * cells):

@@ -8,10 +8,7 @@ import numpy as np
 
 from .._backends import Array, Backend, HostArray
 from .ensemble import Ensemble, Split
-from .forest import comparable
-
-# Up to here a count fits a byte, and comparing with every threshold beats a binary search.
-_MOST_COMPARED = 126
+from .forest import comparable, near_zero
 
 
 @dataclass(frozen=True)
@@ -71,6 +68,9 @@ class StepTables:
             None if step.thresholds is None else put(comparable(step.thresholds, single))
             for step in self.steps
         ]
+        self._near_zero = any(
+            near_zero(s.thresholds) for s in self.steps if s.thresholds is not None
+        )
 
     def scores(self, backend: Backend, columns: Array) -> Array:
         """The (rows, outputs) constant plus all the terms."""
@@ -82,13 +82,14 @@ class StepTables:
     def terms(self, backend: Backend, columns: Array) -> Iterator[Array]:
         """Each step's (rows, outputs) values, from (features, rows) columns."""
         xp = backend.xp
+        columns = backend.exact(columns) if self._near_zero else columns
         missing = xp.isnan(columns)
         gaps = backend.host(xp.any(missing, axis=1)).tolist()
         for line, (table, thresholds) in enumerate(
             zip(self._tables, self._thresholds, strict=True)
         ):
             values, last = columns[line, :], table.shape[0] - 1
-            if thresholds is not None and thresholds.shape[0] <= _MOST_COMPARED:
+            if thresholds is not None and thresholds.shape[0] <= backend.most_compared:
                 exceeded = xp.astype(values > thresholds[:, None], xp.int8)
                 entries = xp.sum(exceeded, axis=0, dtype=xp.int8)
                 if gaps[line]:
@@ -96,4 +97,4 @@ class StepTables:
             else:
                 entries = values if thresholds is None else xp.searchsorted(thresholds, values)
                 entries = xp.where(missing[line, :], last, entries) if gaps[line] else entries
-            yield backend.gather(table, xp.astype(entries, xp.int64))
+            yield backend.gather(table, xp.astype(entries, xp.int64, copy=False))

@@ -39,8 +39,8 @@ class DenseTable(Table):
     """A (rows, features) matrix on the device, in any memory order."""
 
     def __init__(self, backend: Backend, matrix: Array) -> None:
-        self.matrix = backend.exact(matrix)
-        super().__init__(backend, matrix.shape[0], self.matrix.dtype == backend.xp.float32)
+        super().__init__(backend, matrix.shape[0], matrix.dtype == backend.xp.float32)
+        self.matrix = matrix
 
     def reader(self, features: HostArray) -> Reader:
         columns = self.backend.array(features)
@@ -78,8 +78,7 @@ class ColumnTable(Table):
 
         def read(rows: slice) -> Array:
             lines = np.array([column[rows] for column in chosen], dtype)
-            lines = lines.reshape(len(chosen), len(range(self.n_rows)[rows]))
-            return self.backend.exact(self.backend.array(lines))
+            return self.backend.array(lines.reshape(len(chosen), len(range(self.n_rows)[rows])))
 
         return read
 

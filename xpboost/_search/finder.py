@@ -102,11 +102,10 @@ class _Search:
         gain, left = backend.gather(found.gains, winner), backend.gather(found.left, winner, axis=1)
         return [overall, best, gain, key, values, left]
 
-    def fixed(self, kind: type[Criterion], capacity: dict[str, int], *arrays: Array) -> Array:
+    def fixed(self, kind: type[Criterion], picker: FixedPicker, *arrays: Array) -> Array:
         """Each stage's count of survivors, then the answer, as one array."""
-        picker = FixedPicker(self.backend, capacity)
-        answer = self.backend.pack(*self(kind, picker, *arrays))
-        return self.backend.xp.concat([*picker.counts.values(), answer])
+        answer = self(kind, picker, *arrays)
+        return self.backend.pack(*picker.counts.values(), *answer)
 
 
 class Finder:
@@ -150,8 +149,8 @@ class Finder:
         """The answer of the fixed-shape search, or None if its survivors did not fit."""
         form, n_channels = (kind, len(arrays)), self.ledger.n_channels
         if form not in self._recorded:
-            search = partial(self._search.fixed, kind, dict(self._capacity))
-            self._recorded[form] = self.backend.record(search)
+            picker = FixedPicker(self.backend, dict(self._capacity))
+            self._recorded[form] = self.backend.record(partial(self._search.fixed, kind, picker))
         shapes = [(len(self._capacity),), (n_channels,), (), (), (), (2,), (n_channels,)]
         counts, *answer = self.backend.unpack(self._recorded[form](*arrays), shapes)
 

@@ -11,14 +11,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._backends import Array
-from .index import Index
+from .._backends import Array, Backend
+from .index import RUN_ROWS, Index
 
 GROUP_SLOTS = 8
 """Slots that are bounded together before they are bounded one by one."""
 
-# Below this many totals, the extra array calls of bounding groups cost more than they save.
-_GROUPED_TOTALS = 40_000
+# The extra array calls of bounding groups. On few totals they cost more than they save.
+_GROUPING_CALLS = 40
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,13 @@ class Lanes:
     missing_left: Array | None  # int: 1 in second lanes; None: there are none
     group_edges: Array | None  # (groups + 1,) prefix sums; None: groups are not used
     crossing: Array | None  # (groups,) bool: spans two lanes
+    steps: Array  # 0, 1, 2, ... past the length of a block, a run and a group
 
 
-def _is_worth_grouping(n_slots: int, n_lanes: int, n_channels: int) -> bool:
+def _is_worth_grouping(backend: Backend, n_slots: int, n_lanes: int, n_channels: int) -> bool:
     # A group that spans two lanes always survives, so lanes must be many groups long.
-    return n_slots * n_channels >= _GROUPED_TOTALS and n_slots >= 8 * GROUP_SLOTS * n_lanes
+    long = n_slots >= 8 * GROUP_SLOTS * n_lanes
+    return long and n_slots * n_channels >= _GROUPING_CALLS * backend.call_cells
 
 
 def line_up(index: Index, n_channels: int) -> Lanes | None:
@@ -75,7 +77,7 @@ def line_up(index: Index, n_channels: int) -> Lanes | None:
     stop = np.where(has_thresholds, index.block_start[blocks + 1], 1)
 
     crossing = group_edges = None
-    if _is_worth_grouping(len(lane), len(feature), n_channels):
+    if _is_worth_grouping(index.backend, len(lane), len(feature), n_channels):
         crossing = np.zeros(-(-len(lane) // GROUP_SLOTS), bool)
         crossing[closers // GROUP_SLOTS] = True
         group_edges = np.append(np.arange(0, len(lane), GROUP_SLOTS), len(lane))
@@ -94,4 +96,5 @@ def line_up(index: Index, n_channels: int) -> Lanes | None:
         missing_left=put(second[lane]) if second.any() else None,
         group_edges=None if group_edges is None else put(group_edges),
         crossing=None if crossing is None else put(crossing),
+        steps=index.backend.arange(max(index.block_rows, RUN_ROWS, GROUP_SLOTS) + 1),
     )

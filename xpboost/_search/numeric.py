@@ -7,10 +7,11 @@ thresholds that remain are scored by comparison matrices. Prefix sums never choo
 Nothing here reads an array on the host, except through the `Picker`.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .._backends import Array
+from .._backends import Array, Backend
 from .compare import KEY_LANES, Candidates, Runs, left_totals
 from .criteria import Criterion
 from .index import RUN_ROWS
@@ -20,6 +21,11 @@ from .totals import Ledger, Totals
 
 # If more than this share of the groups survive, bounding all blocks is quicker than gathering.
 _MOST_GROUPS = 0.4
+
+
+def _is_worth_narrowing(backend: Backend, n_weights: int) -> bool:
+    # Narrowing takes about 35 array calls, and saves comparing each weight `RUN_ROWS` times.
+    return n_weights * RUN_ROWS > 35 * backend.call_cells
 
 
 @dataclass(slots=True)
@@ -47,8 +53,11 @@ class NumericSearch:
             self.totals = self.backend.gather(self.totals, lanes.blocks, axis=1)
         self.running = xp.cumulative_sum(self.totals, axis=1)
         self.minus_overall = -xp.astype(question.criterion.overall, xp.int64)
-        self.cutoff = question.floor
-        """The least gain that can still tie with the best."""
+        self.edges: Array | None = None
+        """The totals at every edge, once they have all been worked out."""
+        self.needed = question.floor - 0.5 * question.tolerance
+        """The least bound that can still tie with the best, less some slack for rounding."""
+        self.margin = 1.5 * question.tolerance
 
     def candidates(self) -> Iterator[Candidates]:
         """The scored thresholds, in batches of bounded size."""
@@ -82,6 +91,8 @@ class NumericSearch:
     def _prefix(self, at: Array | slice) -> Array:
         """The (channels, a, b) totals left of (a, b) slots, or of a range, within their lanes."""
         gather = self.backend.gather
+        if self.edges is not None:
+            return gather(self.edges, at, axis=1)
         if isinstance(at, slice):
             running, closed = self.running[:, None, at], self.lanes.closed[at]
         else:
@@ -92,9 +103,8 @@ class NumericSearch:
 
     def _needed(self, reached: Array) -> Array:
         """The least bound that can still win, now that legal cuts have reached these gains."""
-        xp, tolerance = self.xp, self.question.tolerance
-        self.cutoff = xp.maximum(self.cutoff, xp.max(reached) - tolerance)
-        return self.cutoff - 0.5 * tolerance  # the slack covers rounding in the bounds
+        self.needed = self.xp.maximum(self.needed, self.xp.max(reached) - self.margin)
+        return self.needed
 
     def _survey(self, edges: Array) -> tuple[Array, Array]:
         """For each block between two edges, the gain at its end and the bound on its cuts."""
@@ -117,29 +127,32 @@ class NumericSearch:
             )
             if groups.shape[0] <= _MOST_GROUPS * bounds.shape[1]:
                 # Groups run along memory, so that elementwise loops are long ones.
-                edges = groups * GROUP_SLOTS + backend.arange(GROUP_SLOTS + 1)[:, None]
+                edges = groups * GROUP_SLOTS + lanes.steps[: GROUP_SLOTS + 1, None]
                 slots = xp.minimum(edges[:-1, :], n_slots - 1).T
                 prefix = self._prefix(xp.minimum(edges, n_slots))
                 return slots, *self._survey(xp.permute_dims(prefix, (0, 2, 1)))
 
+        parts = backend.chunks(n_slots, 4 * self.ledger.n_channels)
+        if len(parts) == 1:
+            edges = self._prefix(slice(None))
+            self.edges = edges[:, 0, :]
+            return None, *self._survey(edges)
+
         def survey(part: slice) -> tuple[Array, Array]:
             return self._survey(self._prefix(slice(part.start, part.stop + 1)))
 
-        parts = backend.chunks(n_slots, 4 * self.ledger.n_channels)
-        if len(parts) == 1:
-            return None, *survey(parts[0])
         reached, bounds = zip(*backend.map(survey, parts), strict=True)
         return None, xp.concat(reached, axis=1), xp.concat(bounds, axis=1)
 
     def _runs_of_rows(self, slots: Array) -> Runs | None:
-        """The rows of some blocks, as the runs that can still win."""
+        """The rows of some blocks, as runs. If they are many, only the runs that can still win."""
         xp, backend, gather = self.xp, self.backend, self.backend.gather
-        index, question = self.ledger.index, self.question
+        index, question, steps = self.ledger.index, self.question, self.lanes.steps
         start, stop = gather(self.lanes.start, slots), gather(self.lanes.rows_stop, slots)
         final = index.order.shape[0] - 1
         length = index.block_rows
 
-        positions = start[:, None] + backend.arange(length + 1)
+        positions = start[:, None] + steps[: length + 1]
         inside = positions[:, :-1] < stop[:, None]
         positions = xp.minimum(positions, final)
         rows = xp.astype(gather(index.order, positions[:, :-1]), xp.int64)
@@ -150,34 +163,43 @@ class NumericSearch:
         before = self._prefix(slots[:, None])
 
         if length > RUN_ROWS:
-            n_channels, n_runs = weights.shape[0], length // RUN_ROWS
-            steps = xp.concat([before, backend.group_sums(weights, RUN_ROWS)], axis=2)
-            edges = xp.cumulative_sum(steps, axis=2)
-            last = index.values_at(positions[:, RUN_ROWS - 1 :: RUN_ROWS])
-            legal = last < index.values_at(positions[:, RUN_ROWS::RUN_ROWS])
-            gains, bounds = question.criterion.survey(edges)
-            needed = self._needed(xp.where(legal, gains[:, 1:], 0.0))
-            alive = (bounds >= needed) & inside[:, ::RUN_ROWS]
-            runs = self.picker.pick("runs", xp.reshape(alive, (-1,)))
-            if runs.shape[0] == 0:
-                return None
-            block, run = runs // n_runs, runs % n_runs
-            slots = gather(slots, block)
-            weights = gather(xp.reshape(weights, (n_channels, -1, RUN_ROWS)), runs, axis=1)
-            before = gather(xp.reshape(edges, (n_channels, -1)), runs + block, axis=1)[..., None]
-            inside = gather(xp.reshape(inside, (-1, RUN_ROWS)), runs)
-            start = gather(start, block) + run * RUN_ROWS
-            positions = xp.minimum(start[:, None] + backend.arange(RUN_ROWS + 1), final)
+            n_channels = weights.shape[0]
+            sums = xp.concat([before, backend.group_sums(weights, RUN_ROWS)], axis=2)
+            edges = xp.cumulative_sum(sums, axis=2)
+            first = positions[:, :-1:RUN_ROWS]
+            slots = xp.reshape(xp.broadcast_to(slots[:, None], first.shape), (-1,))
+            start, before = (
+                xp.reshape(first, (-1,)),
+                xp.reshape(edges[..., :-1], (n_channels, -1, 1)),
+            )
+            weights = xp.reshape(weights, (n_channels, -1, RUN_ROWS))
+            inside = xp.reshape(inside, (-1, RUN_ROWS))
+            if _is_worth_narrowing(backend, math.prod(weights.shape)):
+                runs = self._narrowed(edges, positions, inside[:, 0])
+                if runs.shape[0] == 0:
+                    return None
+                slots, start, inside = (gather(array, runs) for array in (slots, start, inside))
+                weights, before = gather(weights, runs, axis=1), gather(before, runs, axis=1)
+            positions = xp.minimum(start[:, None] + steps[: RUN_ROWS + 1], final)
 
         values = index.values_at(positions)
         legal = inside & (values[:, :-1] != values[:, 1:])
         return Runs(values[:, :-1], weights, before, legal, positions[:, :-1], slots)
 
+    def _narrowed(self, edges: Array, positions: Array, inside: Array) -> Array:
+        """The runs that can still win, from the totals at their edges and their blocks' rows."""
+        xp, values_at = self.xp, self.ledger.index.values_at
+        last = values_at(positions[:, RUN_ROWS - 1 :: RUN_ROWS])
+        legal = last < values_at(positions[:, RUN_ROWS::RUN_ROWS])
+        gains, bounds = self.question.criterion.survey(edges)
+        needed = self._needed(xp.where(legal, gains[:, 1:], 0.0))
+        return self.picker.pick("runs", xp.reshape(bounds >= needed, (-1,)) & inside)
+
     def _runs_of_blocks(self, slots: Array) -> Runs:
         """For each uniform block, a run that ends with it, with whole blocks in place of rows."""
         xp, gather, lanes = self.xp, self.backend.gather, self.lanes
         first = gather(lanes.first_slot, slots)[:, None]
-        window = slots[:, None] + (self.backend.arange(RUN_ROWS) - (RUN_ROWS - 1))
+        window = slots[:, None] + (lanes.steps[:RUN_ROWS] - (RUN_ROWS - 1))
         legal = (window >= first) & gather(lanes.uniform, slots)[:, None]
         window = xp.maximum(window, first)
         positions = gather(lanes.last, window)

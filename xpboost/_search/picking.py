@@ -33,12 +33,13 @@ class FixedPicker(Picker):
         super().__init__(backend)
         self.capacity = capacity
         self.counts = dict.fromkeys(capacity, backend.full(1, 0.0))
+        self._places = backend.arange(max(capacity.values()))
 
     def pick(self, stage: str, alive: Array) -> Array:
         xp = self.backend.xp
         seen = xp.cumulative_sum(xp.astype(alive, xp.int64))
-        self.counts[stage] = xp.astype(seen[-1:], xp.float64)
-        places = self.backend.arange(min(self.capacity[stage], alive.shape[0]))
+        self.counts[stage] = seen[-1:]
+        places = self._places[: min(self.capacity[stage], alive.shape[0])]
         return xp.searchsorted(seen, places, side="right") % alive.shape[0]
 
     def batches(self, picked: Array, cells_each: int) -> list[slice]:

@@ -84,7 +84,7 @@ class Ledger:
         self._tally(blocks, rows, amounts)
         if self.index.zero_blocks is None:
             first_feature = blocks[:, : int(self.index.first_block[1])]
-            return Totals(blocks, xp.astype(xp.sum(first_feature, axis=1), xp.float64))
+            return Totals(blocks, xp.sum(first_feature, axis=1, dtype=xp.float64))
 
         # A sparse feature's zeros weigh whatever its other blocks do not.
         overall = totals.overall + self.overall(rows, amounts)

@@ -1,0 +1,78 @@
+"""Replaying a function of arrays as a CUDA graph."""
+
+import contextlib
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import cupy
+import numpy as np
+
+from .portable import Array
+
+# Smaller arrays are always copied, which is cheap.
+_LEAST_SHARED = 2**12
+
+
+class Graph:
+    """A function of arrays, captured on its first call.
+
+    A graph reads fixed addresses. It reads a large array where it lies, for as long as each call
+    passes that same array. Once a call passes another, it is captured again to read a copy.
+    """
+
+    def __init__(self, function: Callable[..., Array]) -> None:
+        self._function = function
+        self._works = True
+        self._graph: Any = None
+        self._inputs: list[Array] = []
+        self._copied: set[int] = set()
+        self._output: Array = None
+        # The graph keeps using the memory of its temporaries, so nothing else may get it.
+        self._pool = cupy.cuda.MemoryPool()
+        self._stream = cupy.cuda.Stream(non_blocking=True)
+
+    def __call__(self, *arrays: Array) -> Array:
+        if not self._works:
+            return self._function(*arrays)
+        if self._graph is None:
+            self._copied = {i for i, array in enumerate(arrays) if array.size < _LEAST_SHARED}
+            return self._capture(arrays)
+        moved = {i for i, array in enumerate(arrays) if array is not self._inputs[i]}
+        if not moved <= self._copied:
+            self._copied |= moved
+            return self._capture(arrays)
+        for i in self._copied:
+            cupy.copyto(self._inputs[i], arrays[i])
+        self._graph.launch(cupy.cuda.get_current_stream())
+        return self._output
+
+    def _capture(self, arrays: tuple[Array, ...]) -> Array:
+        self._inputs = [a.copy() if i in self._copied else a for i, a in enumerate(arrays)]
+        expected = self._function(*self._inputs)  # this also compiles every kernel
+        try:
+            with self._stream, cupy.cuda.using_allocator(self._pool.malloc):
+                self._stream.begin_capture()
+                try:
+                    self._output = self._function(*self._inputs)
+                except BaseException:
+                    with contextlib.suppress(RuntimeError):
+                        self._stream.end_capture()
+                    raise
+                self._graph = self._stream.end_capture()
+            self._graph.launch(cupy.cuda.get_current_stream())
+            replayed = cupy.asnumpy(self._output)
+            if not np.array_equal(replayed, cupy.asnumpy(expected), equal_nan=True):
+                raise RuntimeError("its result differs")
+        except MemoryError:
+            raise
+        except Exception as error:
+            self._works, self._inputs = False, []
+            warn_slower("Graph replay", repr(error))
+        return expected
+
+
+def warn_slower(what: str, problem: str) -> None:
+    """Say that plain CuPy calls are taking over from something quicker."""
+    message = f"{what} does not work on this GPU ({problem}). Results are the same, but slower."
+    warnings.warn(message, RuntimeWarning, stacklevel=2)

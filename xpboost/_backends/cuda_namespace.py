@@ -1,0 +1,40 @@
+"""The GPU's array namespace: array-api-compat's for CuPy, with two functions that suit a graph."""
+
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any
+
+import array_api_compat.cupy
+import cupy
+import numpy as np
+
+from .portable import Array
+
+# CuPy scans a flat array much faster than an axis. From this length, that is worth another launch.
+_FLAT_SCAN = 2**12
+# To join more arrays than this, CuPy uploads a table of pointers, which a graph cannot capture.
+_MOST_JOINED = 8
+
+
+def _cumulative_sum(x: Array, /, *, axis: int = 0, include_initial: bool = False) -> Array:
+    if x.ndim == 1 and not include_initial:
+        return x.cumsum()
+    if include_initial or x.dtype != np.int64 or axis != x.ndim - 1 or x.shape[-1] < _FLAT_SCAN:
+        return array_api_compat.cupy.cumulative_sum(x, axis=axis, include_initial=include_initial)
+    running = x.cumsum().reshape(x.shape)
+    running -= running[..., :1] - x[..., :1]  # exact, even if the sum wrapped around
+    return running
+
+
+def _concat(arrays: Sequence[Array], /, *, axis: int = 0) -> Array:
+    if len(arrays) > _MOST_JOINED and len({array.dtype for array in arrays}) == 1:
+        starts = range(0, len(arrays), _MOST_JOINED)
+        return _concat(
+            [_concat(arrays[i : i + _MOST_JOINED], axis=axis) for i in starts], axis=axis
+        )
+    return cupy.concatenate(arrays, axis)
+
+
+namespace: Any = SimpleNamespace(
+    **vars(array_api_compat.cupy) | {"cumulative_sum": _cumulative_sum, "concat": _concat}
+)
