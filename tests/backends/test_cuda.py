@@ -16,9 +16,11 @@ import array_api_compat.numpy
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 
 from xpboost import AdaBoostClassifier
-from xpboost._backends import cuda_kernel
+from xpboost._backends import backend_of, cuda_kernel
 
 from ..problems import estimator, problem, rounds_of
 
@@ -95,7 +97,7 @@ def cupy(compiled, monkeypatch):
         Device=Device,
         Stream=Stream,
         get_current_stream=Stream,
-        MemoryPool=lambda: pool,
+        MemoryPool=lambda allocator: pool,
         using_allocator=contextlib.nullcontext,
         runtime=SimpleNamespace(getDeviceCount=lambda: 1),
     )
@@ -143,7 +145,7 @@ def test_a_wrong_kernel_is_not_used(cupy):
 
 
 def test_a_graph_follows_its_arrays_and_never_writes_to_them(cupy):
-    graph, captures = sys.modules["xpboost._backends.cuda"].Graph(np.add), []
+    graph, captures = backend_of([], device="cuda").record(np.add), []
 
     def end_capture(stream):
         captures.append((*graph._inputs, graph._output))
@@ -185,16 +187,55 @@ def test_host_data_on_a_real_gpu(gpu, algorithm, classes, parameters):
     assert type(model.predict(X)) is np.ndarray
 
 
-def test_the_callers_stream_is_used_and_memory_is_given_back(gpu):
+def test_the_callers_stream_is_used(gpu):
     X, y = problem(0, 200_000)
-    pool = gpu.get_default_memory_pool()
     with gpu.cuda.Stream(non_blocking=True):
-        arrays = gpu.asarray(X), gpu.asarray(y)
-        pool.free_all_blocks()
-        before = pool.total_bytes()
-        model = AdaBoostClassifier(20).fit(*arrays)
-    assert pool.total_bytes() - before < X.nbytes
+        model = AdaBoostClassifier(20).fit(gpu.asarray(X), gpu.asarray(y))
     assert rounds_of(model) == rounds_of(AdaBoostClassifier(20).fit(X, y))
+
+
+@pytest.mark.parametrize("limit", [0, 2**23])
+def test_memory_is_given_back_even_if_it_runs_out(gpu, monkeypatch, limit):
+    X, y = problem(0, 100_000)
+    model, pool = AdaBoostClassifier(5, device="cuda"), gpu.cuda.MemoryPool()
+    pool.set_limit(limit)
+    monkeypatch.setattr(gpu, "get_default_memory_pool", lambda: pool)
+    outcome = pytest.raises(MemoryError, match="needs about") if limit else contextlib.nullcontext()
+    with gpu.cuda.using_allocator(pool.malloc), outcome:
+        model.fit(X, y)
+    assert pool.total_bytes() == 0
+    assert rounds_of(model.fit(X, y)) == rounds_of(AdaBoostClassifier(5).fit(X, y))
+
+
+def test_a_graphs_memory_is_given_back(gpu):
+    backend = backend_of(gpu.zeros(1))
+    graph = backend.record(lambda array: (array * 2 + 1).sum(keepdims=True))
+    assert graph(gpu.ones(10**6)).item() == 3e6
+    pool = backend._workspace.pool
+    assert pool.total_bytes() >= 8e6
+    del graph
+    backend.release()
+    assert (pool.total_bytes(), backend._workspace._blocks) == (0, [])
+
+
+def test_arrays_stay_on_a_second_gpu(gpu):
+    if gpu.cuda.runtime.getDeviceCount() < 2:
+        pytest.skip("needs two GPUs")
+    X, y = problem(0)
+    with gpu.cuda.Device(1):
+        there = gpu.asarray(X)
+    model = AdaBoostClassifier(5).fit(there, gpu.asarray(y))
+    assert rounds_of(model) == rounds_of(AdaBoostClassifier(5).fit(X, y))
+    results = [model.predict_proba(there), *model.staged_predict(there)]
+    assert ({result.device.id for result in results}, gpu.cuda.Device().id) == ({1}, 0)
+
+
+def test_scikit_learns_tools_take_a_cupy_x(gpu):
+    X, y = problem(0)
+    grid = {"adaboostclassifier__n_estimators": [2, 6]}
+    search = GridSearchCV(make_pipeline(AdaBoostClassifier()), grid, cv=2, error_score="raise")
+    expected = search.fit(X, y).cv_results_["mean_test_score"]
+    assert search.fit(gpu.asarray(X), y).cv_results_["mean_test_score"] == pytest.approx(expected)
 
 
 def test_a_cupy_sparse_matrix_is_refused(gpu):

@@ -10,6 +10,7 @@ from xpboost._backends import Backend
 from xpboost._boosting.weights import ClassWeights
 from xpboost._search import criteria, finder, numeric
 from xpboost._search.index import dense_index
+from xpboost._search.totals import Ledger
 
 from ..problems import ALGORITHMS, COLUMNS, estimator, problem, rounds_of, splits_of
 
@@ -181,6 +182,22 @@ def test_the_fixed_shape_search_gives_the_same_model(
     monkeypatch.setattr(type(on.backend), "replays", True)
     monkeypatch.setattr(finder, "_FIRST_CAPACITY", dict.fromkeys(finder._FIRST_CAPACITY, capacity))
     assert rounds_of(estimator(algorithm, 8, **parameters).fit(on(X), on(y))) == rounds_of(expected)
+
+
+def test_many_classes_do_not_swell_the_fixed_shape_search(set_blocks, monkeypatch):
+    X, y = problem(0, 3000, classes=40)
+    expected = rounds_of(estimator("samme", 3).fit(X, y))
+    set_blocks(320)
+    sizes, spread = [], Ledger.spread
+
+    def watched(ledger, weights, rows, wanted):
+        sizes.append(rows.size * ledger.n_channels)
+        return spread(ledger, weights, rows, wanted)
+
+    monkeypatch.setattr(Ledger, "spread", watched)
+    monkeypatch.setattr(Backend, "replays", True)
+    assert rounds_of(estimator("samme", 3).fit(X, y)) == expected
+    assert max(sizes) <= Backend.chunk_cells
 
 
 @pytest.fixture

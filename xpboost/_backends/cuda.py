@@ -14,7 +14,7 @@ import cupy
 import numpy as np
 
 from . import cuda_kernel
-from .cuda_graph import Graph, warn_slower
+from .cuda_graph import Graph, Workspace, warn_slower
 from .cuda_namespace import namespace
 from .portable import Array, Backend, DenseCodes, HostArray, SparseCodes, Tally
 
@@ -42,6 +42,7 @@ class CudaBackend(Backend):
         if (number or 0) >= count:
             raise RuntimeError(f"There is no GPU {number or 0}: CUDA sees {count}.")
         super().__init__(namespace, cupy.cuda.Device(number))
+        self._workspace: Workspace | None = None
 
     def __enter__(self) -> Self:
         self.device.__enter__()
@@ -54,6 +55,8 @@ class CudaBackend(Backend):
         cupy.cuda.get_current_stream().synchronize()
 
     def release(self) -> None:
+        if self._workspace is not None:
+            self._workspace.release()
         cupy.get_default_memory_pool().free_all_blocks()
 
     def array(self, values: Any, dtype: Any = None) -> Array:
@@ -114,7 +117,8 @@ class CudaBackend(Backend):
         return super().tally(codes, channels, n_channels)
 
     def record(self, function: Callable[..., Array]) -> Callable[..., Array]:
-        return Graph(function)
+        self._workspace = self._workspace or Workspace()
+        return Graph(function, self._workspace)
 
 
 @functools.cache

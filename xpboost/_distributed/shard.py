@@ -118,7 +118,9 @@ class _Loop:
             task = Task(job.settings, schema, training, validation, job.earlier)
             splitter = partial(ShardSplitter, features, self._exchange)
             leaves = partial(shared_leaves, held, features, self._exchange) if held else None
-            return schema, run_rounds(task, self.table, features, splitter, leaves, [self])
+            rounds = run_rounds(task, self.table, features, splitter, leaves, [self])
+            backend.release()
+            return schema, rounds
 
 
 class Shard:

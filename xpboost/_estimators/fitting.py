@@ -1,6 +1,6 @@
 """A fit to data that this process holds."""
 
-from .._backends import Backend
+from .._backends import Backend, CpuBackend
 from .._boosting.training import Task, fit_model
 from .._inputs.dataset import Dataset
 from .._inputs.encoding import encode_for_fit
@@ -12,46 +12,51 @@ from .._model.tables import SparseTable
 
 def fit_here(request: Request, backend: Backend) -> Model:
     """The fitted model. Whether or not there is one, the fit's memory is given back."""
-    source = read_source(request.training.features, backend)
-    other = read_source(request.validation.features, backend) if request.validation else None
-    n_other_rows = other.shape[0] if other else 0
-    training, validation = read_datasets(request, backend, source.shape[0], n_other_rows)
     try:
-        return _fit(request, source, other, training, validation)
+        return _fit(request, backend)
     except MemoryError as error:
-        needed = _bytes_needed(request, source, training) / 2**20
-        message = f"Out of memory: this fit needs about {needed:,.0f} MiB besides X. {error}"
+        message = str(error)
     finally:
         backend.release()
     raise MemoryError(message)  # outside the handler, so that no traceback keeps the arrays alive
 
 
-def _fit(
-    request: Request,
-    source: Source,
-    other: Source | None,
-    training: Dataset,
-    validation: Dataset | None,
-) -> Model:
+def _fit(request: Request, backend: Backend) -> Model:
+    source = read_source(request.training.features, backend)
+    other = read_source(request.validation.features, backend) if request.validation else None
+    n_other_rows = other.shape[0] if other else 0
+    training, validation = read_datasets(request, backend, source.shape[0], n_other_rows)
     earlier = request.earlier
-    schema, table, held = encode_for_fit(
-        source,
-        other,
-        training,
-        validation,
-        request.categorical,
-        earlier.schema if earlier else None,
-        request.owner,
-    )
-    task = Task(request.settings, schema, training, validation, earlier)
-    return fit_model(task, table, held)
+    try:
+        schema, table, held = encode_for_fit(
+            source,
+            other,
+            training,
+            validation,
+            request.categorical,
+            earlier.schema if earlier else None,
+            request.owner,
+        )
+        model = fit_model(
+            Task(request.settings, schema, training, validation, earlier), table, held
+        )
+    except MemoryError as error:
+        needed = _bytes_needed(request, source, training) / 2**20
+        raise MemoryError(
+            f"Out of memory: this fit needs about {needed:,.0f} MiB besides X. {error}"
+        ) from None
+    if not isinstance(backend, CpuBackend):
+        # Each small table was cut from a large block of the pool, and would keep all of it.
+        model.ensemble.prepared.clear()
+    return model
 
 
 def _bytes_needed(request: Request, source: Source, data: Dataset) -> float:
-    """A rough figure: the index and its codes, and a few arrays the size of the weights."""
+    """A rough figure: the index, a few arrays the size of the weights, and room to work."""
     n_rows, n_features = source.shape
     n_classes = 2 if data.classes is None else len(data.classes)
     per_row = n_classes if n_classes > 2 and request.settings.algorithm != "samme" else 1
+    index = 8.0 * n_rows * n_features
     if isinstance(source.numbers, SparseTable):
-        return 80.0 * source.numbers.matrix.nnz + 64.0 * n_rows * per_row
-    return 8.0 * n_rows * n_features + 64.0 * n_rows * per_row
+        index = 80.0 * source.numbers.matrix.nnz
+    return index + 64.0 * n_rows * per_row + 8.0 * source.backend.chunk_cells

@@ -11,7 +11,8 @@ from .._backends import Array, HostArray
 from .categorical import CategoricalSearch
 from .compare import KEY_LANES, Candidates, merge
 from .criteria import Criterion
-from .lanes import line_up
+from .index import RUN_ROWS
+from .lanes import GROUP_SLOTS, line_up
 from .numeric import NumericSearch, Question
 from .picking import FixedPicker, Picker
 from .totals import Ledger, Sample, Totals
@@ -116,7 +117,7 @@ class Finder:
         self._search = _Search(ledger)
         self._feature_start = ledger.index.feature_start.tolist()
         self._picker = Picker(self.backend)
-        self._capacity = dict(_FIRST_CAPACITY)
+        self._capacity = {stage: min(n, self._most(stage)) for stage, n in _FIRST_CAPACITY.items()}
         self._recorded: dict[object, Callable[..., Array]] = {}
 
     def find(self, query: Query) -> tuple[Cut | None, HostArray]:
@@ -145,6 +146,13 @@ class Finder:
             )
         return cut, overall
 
+    def _most(self, stage: str) -> int:
+        """The survivors that fill one chunk. A round with more goes in batches, unrecorded."""
+        rows = {"groups": GROUP_SLOTS, "blocks": self.ledger.index.block_rows}.get(
+            stage, RUN_ROWS**2
+        )
+        return max(1, self.backend.chunk_cells // (rows * self.ledger.n_channels))
+
     def _replay(self, kind: type[Criterion], arrays: list[Array]) -> Sequence[HostArray] | None:
         """The answer of the fixed-shape search, or None if its survivors did not fit."""
         form, n_channels = (kind, len(arrays)), self.ledger.n_channels
@@ -158,9 +166,7 @@ class Finder:
         for (stage, capacity), count in zip(self._capacity.items(), counts.tolist(), strict=True):
             if count > capacity:
                 fits = False
-                # A search too large for one chunk stays as it is, and goes in batches.
-                each = {"groups": 1, "blocks": self.ledger.index.block_rows}.get(stage, 256)
-                if 2 * count * each * n_channels <= self.backend.chunk_cells:
-                    self._capacity[stage] = 2 * int(count)
+                if count <= self._most(stage):
+                    self._capacity[stage] = min(2 * int(count), self._most(stage))
                     self._recorded.clear()
         return answer if fits else None

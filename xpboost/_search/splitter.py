@@ -20,6 +20,7 @@ class Division:
     rows_left: bool
     left: HostArray | None = None  # (channels,) totals, if the split came from a search
     gain: float = 0.0
+    mass: float | None = None  # of `rows`, if it is known already
 
 
 def midpoint(low: float, high: float) -> float:
@@ -86,13 +87,13 @@ class Splitter:
             rows = xp.concat([rows, index.order[gaps:stop]])
         rows = xp.astype(xp.sort(rows, stable=False), xp.int64)
 
-        missing_left = cut.missing_left
+        missing_left, mass = cut.missing_left, self.mass(rows)
         if gaps == stop:
-            surplus = 2 * self.mass(rows) - self._whole_mass
+            surplus = 2 * mass - self._whole_mass
             missing_left = surplus >= 0 if rows_left else surplus <= 0
         threshold = midpoint(cut.low, cut.high) if edge < gaps else math.inf
         split = Split(cut.feature, threshold, missing_left)
-        return Division(split, rows, rows_left, cut.left, cut.gain)
+        return Division(split, rows, rows_left, cut.left, cut.gain, mass)
 
     def _settle(self, cut: Cut, rows: Array | None, values: Array) -> Split:
         """The split for a cut. What these rows never show goes to the side with more mass."""

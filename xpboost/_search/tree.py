@@ -178,7 +178,8 @@ class Grower:
                 stayed = backend.xp.nonzero(backend.gather(labels, parent.rows) == label)[0]
                 rest = backend.gather(parent.rows, stayed)
 
-        count, mass, whole = rows.shape[0], self.splitter.mass(rows), self._branches[0].mass
+        count, whole = rows.shape[0], self._branches[0].mass
+        mass = self.splitter.mass(rows) if division.mass is None else division.mass
         sides = [
             (small, count, mass, rows),
             (label, parent.count - count, parent.mass - mass, rest),
