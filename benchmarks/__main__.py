@@ -10,28 +10,25 @@ import joblib
 
 from .cluster import dask
 from .fitting import family, frames, headline, inputs, public, scaling
-from .gpu import gpu
+from .gpu import gpu, gpu_family, gpu_memory
 from .using import using
 
-SUITES = {
-    f.__name__: f for f in (headline, family, inputs, frames, using, scaling, public, dask, gpu)
-}
+ON_CPU = headline, family, inputs, frames, using, scaling, public, dask
+SUITES = {suite.__name__: suite for suite in (*ON_CPU, gpu, gpu_family, gpu_memory)}
 
 
 def main() -> None:
-    listing = "\n".join(f"  {name:9} {suite.__doc__}" for name, suite in SUITES.items())
+    listing = "\n".join(f"  {name:11} {suite.__doc__}" for name, suite in SUITES.items())
     parser = argparse.ArgumentParser(
         "python -m benchmarks",
-        description=f"{__doc__}\n\nsuites:\n{listing}\n  all       All of them but gpu.",
+        description=f"{__doc__}\n\nsuites:\n{listing}\n  all         All that need no GPU.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("suites", nargs="*", default=["headline"], help="default: headline")
     parser.add_argument("--data", type=Path, help="a folder of public data sets, as <name>.csv.gz")
     parser.add_argument("--chart", help="where to draw the headline chart")
     options = parser.parse_args()
-    names = (
-        [name for name in SUITES if name != "gpu"] if options.suites == ["all"] else options.suites
-    )
+    names = [suite.__name__ for suite in ON_CPU] if options.suites == ["all"] else options.suites
     if unknown := set(names) - SUITES.keys():
         parser.error(f"unknown suites: {sorted(unknown)}")
 
