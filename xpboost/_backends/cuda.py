@@ -20,13 +20,14 @@ from .portable import Array, Backend, DenseCodes, HostArray, SparseCodes, Tally
 
 # With this few sums, atomic additions would queue on the same addresses.
 _REDUCED_SUMS = 8
-# CuPy sorts a flat array by radix, but an axis by merging. From this length, a line at a time wins.
+# CuPy sorts a flat array by radix, but an axis by merging. Lines this long are sorted one by one.
 _FLAT_SORT = 2**18
 
 
 class CudaBackend(Backend):
     """CuPy arrays on one GPU."""
 
+    # Estimated from the cost of a launch, not timed.
     chunk_cells = 2**24
     call_cells = 2**17
     most_compared = 0

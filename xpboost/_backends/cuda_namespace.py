@@ -10,7 +10,7 @@ import numpy as np
 
 from .portable import Array
 
-# CuPy scans a flat array much faster than an axis. From this length, that is worth another launch.
+# CuPy has CUB's one-pass scan for a flat array only. Lines this long are scanned as one.
 _FLAT_SCAN = 2**12
 # To join more arrays than this, CuPy uploads a table of pointers, which a graph cannot capture.
 _MOST_JOINED = 8
@@ -29,9 +29,8 @@ def _cumulative_sum(x: Array, /, *, axis: int = 0, include_initial: bool = False
 def _concat(arrays: Sequence[Array], /, *, axis: int = 0) -> Array:
     if len(arrays) > _MOST_JOINED and len({array.dtype for array in arrays}) == 1:
         starts = range(0, len(arrays), _MOST_JOINED)
-        return _concat(
-            [_concat(arrays[i : i + _MOST_JOINED], axis=axis) for i in starts], axis=axis
-        )
+        joined = [_concat(arrays[i : i + _MOST_JOINED], axis=axis) for i in starts]
+        return _concat(joined, axis=axis)
     return cupy.concatenate(arrays, axis)
 
 

@@ -205,7 +205,7 @@ class Backend:
     def weigh(self, weights: Array, matrices: Array) -> Array:
         """(channels, k, n) weights times (k, m, n) boolean matrices: (channels, k, m)."""
         xp, length = self.xp, matrices.shape[1]
-        # A GPU sums a leading axis much faster than a short last one.
+        # The summed axis goes first: CuPy gives each sum along a last axis a whole thread block.
         weights = xp.permute_dims(weights, (2, 0, 1))[..., None]
         matrices = xp.permute_dims(matrices, (2, 0, 1))[:, None, ...]
         sums = [

@@ -37,9 +37,8 @@ def _fit(request: Request, backend: Backend) -> Model:
             earlier.schema if earlier else None,
             request.owner,
         )
-        model = fit_model(
-            Task(request.settings, schema, training, validation, earlier), table, held
-        )
+        task = Task(request.settings, schema, training, validation, earlier)
+        model = fit_model(task, table, held)
     except MemoryError as error:
         needed = _bytes_needed(request, source, training) / 2**20
         raise MemoryError(

@@ -148,10 +148,9 @@ class Finder:
 
     def _most(self, stage: str) -> int:
         """The survivors that fill one chunk. A round with more goes in batches, unrecorded."""
-        rows = {"groups": GROUP_SLOTS, "blocks": self.ledger.index.block_rows}.get(
-            stage, RUN_ROWS**2
-        )
-        return max(1, self.backend.chunk_cells // (rows * self.ledger.n_channels))
+        each = {"groups": GROUP_SLOTS, "blocks": self.ledger.index.block_rows}
+        cells = each.get(stage, RUN_ROWS**2) * self.ledger.n_channels
+        return max(1, self.backend.chunk_cells // cells)
 
     def _replay(self, kind: type[Criterion], arrays: list[Array]) -> Sequence[HostArray] | None:
         """The answer of the fixed-shape search, or None if its survivors did not fit."""
