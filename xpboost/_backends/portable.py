@@ -140,6 +140,10 @@ class Backend:
             return [slice(0, rows)] if rows else []
         return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
 
+    def join(self, parts: Sequence[Array], axis: int = 0) -> Array:
+        """The results of chunks as one array. A single one is not copied."""
+        return parts[0] if len(parts) == 1 else self.xp.concat(parts, axis=axis)
+
     def gather(self, array: Array, positions: Array, axis: int = 0) -> Array:
         """`take` for positions of any shape. They must be in range."""
         taken = self.xp.take(array, self.xp.reshape(positions, (-1,)), axis=axis)
@@ -212,7 +216,7 @@ class Backend:
             xp.sum(xp.where(matrices[..., part, :], weights[..., part, :], 0.0), axis=0)
             for part in self.chunks(weights.shape[2], math.prod(weights.shape[:2]) * length)
         ]
-        return sums[0] if len(sums) == 1 else xp.concat(sums, axis=1)
+        return self.join(sums, axis=1)
 
     def tally(self, codes: DenseCodes | SparseCodes, channels: Array, n_channels: int) -> Tally:
         """Prepare the scatter-add of rows into bins. `channels` is (rows,) or (rows, amounts)."""

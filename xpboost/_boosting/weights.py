@@ -119,7 +119,7 @@ class ClassWeights:
         if rows.shape[0] == 0:
             return
         changes = backend.map(multiply, backend.chunks(rows.shape[0], 4 * self._per_row))
-        change = changes[0] if len(changes) == 1 else xp.concat(changes)
+        change = backend.join(changes)
         if carry and self._blocks is not None:
             self.overall = ledger.add(Totals(self._blocks, self.overall), rows, change).overall
         elif carry:

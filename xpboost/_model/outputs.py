@@ -44,8 +44,7 @@ def log_probabilities(
     def of_chunk(rows: slice) -> Array:
         return votes.log_probabilities(xp, scores[rows, :] * scale, model.algorithm == "samme")
 
-    parts = backend.map(of_chunk, backend.chunks(scores.shape[0], 4 * n_classes))
-    return parts[0] if len(parts) == 1 else xp.concat(parts)
+    return backend.join(backend.map(of_chunk, backend.chunks(scores.shape[0], 4 * n_classes)))
 
 
 def probabilities(

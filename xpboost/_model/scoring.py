@@ -54,8 +54,7 @@ def by_chunks(
     """`compute` of (features, rows) columns, a chunk of rows at a time, joined along the rows."""
     backend, read = table.backend, table.reader(features)
     chunks = backend.chunks(table.n_rows, max(cells_per_row, len(features) // _COLUMN_CHUNKS))
-    parts = backend.map(lambda rows: compute(read(rows)), chunks)
-    return parts[0] if len(parts) == 1 else backend.xp.concat(parts)
+    return backend.join(backend.map(lambda rows: compute(read(rows)), chunks))
 
 
 def summed_scores(ensemble: Ensemble, table: Table) -> Array:

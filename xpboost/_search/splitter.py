@@ -18,9 +18,9 @@ class Division:
     split: Split
     rows: Array  # the side with fewer rows, in increasing order; the right side if they are even
     rows_left: bool
+    mass: float  # the starting weight of `rows`
     left: HostArray | None = None  # (channels,) totals, if the split came from a search
     gain: float = 0.0
-    mass: float | None = None  # of `rows`, if it is known already
 
 
 def midpoint(low: float, high: float) -> float:
@@ -93,7 +93,7 @@ class Splitter:
             missing_left = surplus >= 0 if rows_left else surplus <= 0
         threshold = midpoint(cut.low, cut.high) if edge < gaps else math.inf
         split = Split(cut.feature, threshold, missing_left)
-        return Division(split, rows, rows_left, cut.left, cut.gain, mass)
+        return Division(split, rows, rows_left, mass, cut.left, cut.gain)
 
     def _settle(self, cut: Cut, rows: Array | None, values: Array) -> Split:
         """The split for a cut. What these rows never show goes to the side with more mass."""
@@ -131,7 +131,8 @@ class Splitter:
             left = values <= split.threshold
         rows_left = 2 * int(xp.count_nonzero(left)) < left.shape[0]
         chosen = xp.nonzero(left if rows_left else ~left)[0]
-        return Division(split, chosen if rows is None else backend.gather(rows, chosen), rows_left)
+        chosen = chosen if rows is None else backend.gather(rows, chosen)
+        return Division(split, chosen, rows_left, self.mass(chosen))
 
     def _codes(self, values: Array, count: int) -> Array:
         """Category codes as positions among `count`, of which the last is for missing values."""

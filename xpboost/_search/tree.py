@@ -178,8 +178,7 @@ class Grower:
                 stayed = backend.xp.nonzero(backend.gather(labels, parent.rows) == label)[0]
                 rest = backend.gather(parent.rows, stayed)
 
-        count, whole = rows.shape[0], self._branches[0].mass
-        mass = self.splitter.mass(rows) if division.mass is None else division.mass
+        count, mass, whole = rows.shape[0], division.mass, self._branches[0].mass
         sides = [
             (small, count, mass, rows),
             (label, parent.count - count, parent.mass - mass, rest),
