@@ -17,7 +17,8 @@ from ._backends import CpuBackend
 from ._inputs.encoding import encode
 from ._inputs.sources import read_source
 from ._model.ensemble import Split
-from ._model.model import Model, Schema
+from ._model.model import Model
+from ._model.schema import Schema
 from ._model.votes import logit_scale
 
 __all__ = ["to_inputs", "to_onnx"]

@@ -105,7 +105,7 @@ def test_layout_and_line_endings_may_change(path):
         (lambda text: b"[" * 10**5, "not JSON"),
         (lambda text: pickle.dumps(print), "not JSON"),
         (lambda text: b"[1]", "not an xpboost model"),
-        (lambda text: text.replace(b'"version": 1', b'"version": 2'), "format 2.*upgrade"),
+        (lambda text: text.replace(b'"version": 2', b'"version": 3'), "format 3.*upgrade"),
         (lambda text: text.replace(b'"left"', b'"right"', 1), "edited"),
     ],
 )

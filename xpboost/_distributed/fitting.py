@@ -12,13 +12,15 @@ import distributed
 import numpy as np
 
 from .._backends import Array, CpuBackend, HostArray, to_host
+from .._boosting.assembly import Task
 from .._boosting.stopping import progress
-from .._boosting.training import Rounds, Task, finish
+from .._boosting.training import Rounds, finish
 from .._inputs.encoding import check_columns, declared_features
 from .._inputs.request import Arguments, Request, read_datasets
 from .._inputs.sources import is_dask
 from .._model.document import round_document
-from .._model.model import Kind, Model, Schema
+from .._model.model import Model
+from .._model.schema import Kind, Schema
 from .._model.tables import ColumnTable, Table
 from .partitions import columns_of, joined, layout, row_partitions
 from .shard import Job, Report, Shard

@@ -9,7 +9,7 @@ import dask
 from scipy import sparse
 
 from .._inputs.sources import is_dask
-from .._model.model import column_names
+from .._model.schema import column_names
 
 
 def _is_frame(data: Any) -> bool:

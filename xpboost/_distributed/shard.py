@@ -15,13 +15,15 @@ import numpy as np
 from distributed import get_worker
 
 from .._backends import Backend, HostArray, backend_of
-from .._boosting.training import Rounds, Task, run_rounds
+from .._boosting.assembly import Task
+from .._boosting.training import Rounds, run_rounds
 from .._inputs.dataset import Dataset
 from .._inputs.encoding import encode_for_fit
 from .._inputs.request import Settings
 from .._inputs.sources import Source, read_source
 from .._model.ensemble import Learner
-from .._model.model import Model, Schema
+from .._model.model import Model
+from .._model.schema import Schema
 from .._model.tables import Table
 from .._search.tree import Tree
 from .allocator import reusing_memory

@@ -19,7 +19,8 @@ from .._model.document import from_document, to_document
 from .._model.ensemble import Learner
 from .._model.explain import importances
 from .._model.forest import leaf_of_row
-from .._model.model import Model, are_text
+from .._model.model import Model
+from .._model.schema import are_text
 from .._model.tables import Table
 from .._model.views import ConstantVote, Stump, Tree, views
 from .fitting import fit_here

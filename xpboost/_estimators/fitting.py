@@ -1,7 +1,8 @@
 """A fit to data that this process holds."""
 
 from .._backends import Backend, CpuBackend
-from .._boosting.training import Task, fit_model
+from .._boosting.assembly import Task
+from .._boosting.training import fit_model
 from .._inputs.dataset import Dataset
 from .._inputs.encoding import encode_for_fit
 from .._inputs.request import Request, read_datasets

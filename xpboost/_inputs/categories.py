@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from .._backends import HostArray
-from .._model.model import Category
+from .._model.schema import Category
 from .columns import Column
 from .dataset import Dataset
 from .limits import MOST_CATEGORIES

@@ -14,7 +14,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._backends import HostArray
-from .._model.model import Category, Kind
+from .._model.schema import Category, Kind
 from .._model.views import date_text
 
 _EXACT = 2**53

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._backends import HostArray
-from .._model.model import Category, Kind, Schema, are_text
+from .._model.schema import Category, Kind, Schema, are_text
 from .._model.tables import ColumnTable, DenseTable, SparseTable, Table
 from .categories import category_codes
 from .columns import Column

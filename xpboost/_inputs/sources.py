@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from .._backends import Backend, CpuBackend, HostArray, backend_of, is_device_array, to_host
-from .._model.model import column_names
+from .._model.schema import column_names
 from .._model.tables import DenseTable, SparseTable
 from .columns import Column, float_type, from_array, from_series, may_merge
 from .limits import MOST_ROWS

@@ -6,7 +6,8 @@ import numpy as np
 
 from .._backends import Array, HostArray
 from .ensemble import Ensemble, Learner
-from .model import Category, Kind, Model
+from .model import Model
+from .schema import Category, Kind
 from .scoring import by_chunks, forest_of, step_tables
 from .steps import merge_stumps
 from .tables import Table

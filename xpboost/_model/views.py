@@ -6,7 +6,8 @@ import numpy as np
 
 from .._backends import HostArray
 from .ensemble import Learner, Split
-from .model import Category, Model, Schema
+from .model import Model
+from .schema import Category, Schema
 
 _SHOWN_CATEGORIES = 8
 
