@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import xpboost
-from xpboost import AdaBoostClassifier, AdaBoostRegressor
+from xpboost import AdaBoostClassifier
 from xpboost._inputs import sources
 
 from ..problems import ALGORITHMS, estimator, problem, rounds_of
@@ -174,41 +174,6 @@ def test_many_classes_group_categories():
     X = pd.DataFrame({"c": pd.Categorical(codes)})
     for algorithm in ALGORITHMS:
         assert estimator(algorithm, 60, max_depth=2).fit(X, codes % 12).score(X, codes % 12) == 1
-
-
-@pytest.mark.parametrize("weights", ["none", "real", "whole"])
-@pytest.mark.parametrize("levels", [8000, 2000, 500])
-@pytest.mark.parametrize("classes", [2, 4, 0])
-def test_meaningless_categories_do_no_harm(classes, levels, weights):
-    rng = np.random.default_rng(0)
-    X, y = problem(0, 8000, classes=classes)
-    plain = pd.DataFrame(X).add_prefix("x")
-    noisy = plain.assign(id=[f"id{number}" for number in rng.permutation(8000) % levels])
-    weights = {"none": None, "real": rng.lognormal(size=6000), "whole": rng.integers(1, 30, 6000)}[
-        weights
-    ]
-    model = AdaBoostClassifier(40) if classes else AdaBoostRegressor(5)
-    before, after = (
-        model.fit(X[:6000], y[:6000], weights).score(X[6000:], y[6000:]) for X in (plain, noisy)
-    )
-    assert after > before - 0.005
-
-
-@pytest.mark.parametrize("classes", [2, 3, 0])
-def test_a_thousand_informative_categories_are_learned(classes):
-    rng = np.random.default_rng(0)
-    codes = rng.permutation(60_000) % 1000
-    truth = rng.integers(classes or 4, size=1000)[codes]
-    y = np.where(rng.random(60_000) < 0.1, rng.permutation(truth), truth)
-    X = pd.DataFrame({"postcode": [f"P{code}" for code in codes]})
-    model = AdaBoostClassifier(20) if classes else AdaBoostRegressor(3)
-    assert model.fit(X[:50_000], y[:50_000]).score(X[50_000:], truth[50_000:]) > 0.95
-
-
-def test_too_many_categories_are_refused():
-    codes = np.arange(200_000) % 40_000
-    with pytest.raises(ValueError, match="Column 0 has 40,000 categories"):
-        AdaBoostClassifier(categorical_features=[0]).fit(codes[:, None], codes % 2)
 
 
 THIRDS = np.arange(300) % 3

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from xpboost import AdaBoostClassifier, AdaBoostRegressor
 from xpboost._backends import to_host
+from xpboost._inputs.vectors import warn_if_misaligned
 
 from ..problems import ALGORITHMS, assert_same_model, estimator, problem, rounds_of
 
@@ -197,3 +198,16 @@ def test_a_class_of_weight_zero_is_left_out_of_validation_and_of_boosting_weight
     assert model.fit(X, y, X_val=X, y_val=y).classes_.tolist() == [1, 2]
     assert_array_equal(model.history_["train"], model.history_["validation"])
     assert_array_equal(model.boosting_weights(X, y) > 0, y > 0)
+
+
+def test_the_same_index_labels_in_another_order_are_warned_of():
+    X = pd.DataFrame({"a": range(6)})
+    y, weights = X.a > 2, X.a + 1
+    with pytest.warns(UserWarning, match=r"X and y have the same index.*y\.loc\[X\.index\]"):
+        warn_if_misaligned(X, y[::-1], weights)
+    with pytest.warns(UserWarning, match="y_val and sample_weight_val have the same index"):
+        warn_if_misaligned(X.to_numpy(), y, weights[::-1], "_val")
+    levels = pd.MultiIndex.from_product([range(2), range(3)])
+    for other in (y, y.tolist(), y[:3], *map(y.set_axis, (range(1, 7), list("abcdef"), levels))):
+        warn_if_misaligned(X, other)
+    warn_if_misaligned(X[::-1], y[::-1], weights[::-1])

@@ -6,6 +6,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.stable.v2.dependencies import is_pandas_dataframe, is_pandas_series
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
@@ -87,6 +88,35 @@ def read_weights(values: Any, backend: Backend, n_rows: int, name: str) -> Array
     if not backend.xp.any(weights > 0):
         raise ValueError(f"Every weight in {name} is zero; at least one must be non-zero.")
     return weights
+
+
+def warn_if_misaligned(X: Any, y: Any, sample_weight: Any = None, suffix: str = "") -> None:
+    """Warn if pandas arguments have the same index labels in different orders.
+
+    Rows are paired by position, which is then unlikely to be what the user meant. `suffix` is
+    "_val" for the validation arguments.
+    """
+    arguments = {"X": X, "y": y, "sample_weight": sample_weight}
+    indexes = [
+        (name + suffix, values.index)
+        for name, values in arguments.items()
+        if is_pandas_dataframe(values) or is_pandas_series(values)
+    ]
+    for name, index in indexes[1:]:
+        first_name, first = indexes[0]
+        comparable = len(index) == len(first) and index.nlevels == first.nlevels
+        if comparable and not index.equals(first) and _same_labels(index, first):
+            warnings.warn(
+                f"{first_name} and {name} have the same index labels in different orders, but rows"
+                f" are paired by position. To pair them by label, pass {name}.loc[{first_name}"
+                f".index]. If the positions are right, pass {name}.to_numpy().",
+                UserWarning,
+                stacklevel=3,
+            )
+
+
+def _same_labels(first: Any, second: Any) -> bool:
+    return bool(first.isin(second).all() and second.isin(first).all())
 
 
 def _vector(values: Any, backend: Backend, n_rows: int, name: str) -> Any:
