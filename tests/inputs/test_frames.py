@@ -2,10 +2,13 @@
 
 import datetime
 import decimal
+import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import sparse
 
 import xpboost
 from xpboost import AdaBoostClassifier
@@ -145,8 +148,8 @@ def test_a_column_of_lists_is_named(frame):
 def test_other_bad_frames():
     with pytest.raises(ValueError, match="Column 'z' holds complex"):
         AdaBoostClassifier().fit(pd.DataFrame({"z": [1j, 2j]}), [0, 1])
-    with pytest.raises(TypeError, match="Column 'm' holds int, str"):
-        AdaBoostClassifier().fit(pd.DataFrame({"m": [1, "?"]}), [0, 1])
+    with pytest.raises(TypeError, match="Column 'm' holds date, int"):
+        AdaBoostClassifier().fit(pd.DataFrame({"m": [1, datetime.date.min]}), [0, 1])
     with pytest.raises(TypeError, match="lazy"):
         AdaBoostClassifier().fit(pl.LazyFrame({"a": [1, 2]}), [0, 1])
     with pytest.raises(ValueError, match=r"does not have: \['b', 7\]"):
@@ -165,7 +168,7 @@ def test_codes_can_be_declared_by_name_position_or_mask(on):
 
 
 def test_intervals_are_categories():
-    X = pd.DataFrame({"band": pd.cut(np.arange(90), 3)})
+    X = pd.DataFrame({"band": pd.cut(np.arange(90), 3).as_unordered()})
     assert AdaBoostClassifier().fit(X, np.arange(90) // 30 == 1).n_estimators_ == 1
 
 
@@ -232,3 +235,66 @@ def test_a_warm_start_checks_precision_too():
     model = AdaBoostClassifier(2, warm_start=True).fit(pd.DataFrame({"c": THIRDS}), MIDDLE)
     with pytest.raises(ValueError, match="differ too little"):
         model.fit(pd.DataFrame({"c": 2**60 + THIRDS}), MIDDLE)
+
+
+@pytest.mark.parametrize("values", [THIRDS + 0.5, THIRDS, MOMENTS.astype(object)])
+def test_an_object_column_is_judged_by_all_its_cells(values):
+    late = pd.DataFrame({"c": pd.Series([None] * 150 + values[150:].tolist(), dtype=object)})
+    typed = pd.DataFrame({"c": pd.Series(values.tolist()).where(np.arange(300) >= 150)})
+    model, expected = (AdaBoostClassifier(5).fit(X, MIDDLE) for X in (late, typed))
+    assert rounds_of(model) == rounds_of(expected)
+    assert model._model.schema == expected._model.schema
+
+
+def test_labels_with_the_same_spelling_are_refused():
+    with pytest.raises(ValueError, match="several columns whose label is spelled '1'"):
+        AdaBoostClassifier().fit(pd.DataFrame({1: THIRDS, "1": THIRDS}), MIDDLE)
+
+
+def test_the_codes_of_an_ordered_type_follow_its_order(tmp_path):
+    levels = ["low", "unused", "middle", "high"]
+    sizes = pd.Categorical(np.array(["low", "middle", "high"])[THIRDS], levels, ordered=True)
+    X = pd.DataFrame({"a": 0.0, "size": sizes})
+    arrow = pa.table(X)
+    for frame in (X, arrow, arrow.to_pandas(types_mapper=pd.ArrowDtype)):
+        AdaBoostClassifier(3).fit(frame, THIRDS > 0).save(tmp_path / "model.json")
+        model = xpboost.load(tmp_path / "model.json")
+        schema = model._model.schema
+        assert (list(schema.codes[1].items()), schema.ordered) == (
+            list(zip(levels, range(4), strict=True)),
+            {1},
+        )
+        assert model.score(X.astype({"size": str}), THIRDS > 0) == 1
+    halves = [schema.part(range(1)), schema.part(range(1, 2))]
+    assert replace(schema.joined(halves), shares=schema.shares) == schema
+    enum = pl.DataFrame({"size": pl.Series(list(sizes), dtype=pl.Enum(levels))})
+    assert not AdaBoostClassifier(3).fit(enum, MIDDLE)._model.schema.ordered
+
+
+def test_a_frame_of_sparse_columns_stays_sparse():
+    rng = np.random.default_rng(0)
+    matrix = sparse.random_array((15_000, 400), density=2e-3, rng=rng)
+    dense = np.where(rng.random(15_000) < 0.1, np.nan, rng.standard_normal(15_000))
+    X = pd.DataFrame.sparse.from_spmatrix(matrix).astype(pd.SparseDtype(float, 0.0))
+    X[400] = dense
+    y = matrix @ rng.standard_normal(400) + (dense > 1) > 0
+    tracemalloc.start()
+    model = AdaBoostClassifier(5).fit(X, y)
+    scores = model.decision_function(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 24e6  # dense, it is 48 MB
+    whole = sparse.hstack([matrix, dense[:, None]])
+    assert_array_equal(scores, AdaBoostClassifier(5).fit(whole, y).decision_function(whole))
+
+
+@pytest.mark.parametrize("declared", ["from_dtype", ["c"]])
+@pytest.mark.parametrize("fill", [0, 1, np.nan])
+def test_sparse_columns_give_the_dense_model(fill, declared):
+    dense = pd.DataFrame({"c": THIRDS * 1.0, "d": np.where(np.arange(300) % 7, 0, np.nan)})
+    X, y = dense.astype(pd.SparseDtype(float, fill)), MIDDLE | dense.d.isna()
+    model, expected = (
+        AdaBoostClassifier(5, categorical_features=declared).fit(form, y) for form in (X, dense)
+    )
+    assert rounds_of(model) == rounds_of(expected)
+    assert_array_equal(expected.decision_function(X), expected.decision_function(dense))

@@ -6,8 +6,8 @@ import itertools
 import math
 import numbers
 import operator
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -16,8 +16,10 @@ import numpy as np
 from .._backends import HostArray
 from .._model.schema import Category, Kind
 from .._model.views import date_text
+from .text import is_gap
 
 _EXACT = 2**53
+_NUMBERS = (numbers.Real, decimal.Decimal, np.bool_)
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Column:
     values: HostArray  # floats, NaN if missing; for categories, places in `labels`, -1 if missing
     labels: Sequence[Any] = ()
     exact: HostArray | None = None  # the values before conversion, if floats may have merged some
+    is_text: bool = False  # categories only because they came as text, and not by their type
+    levels: Sequence[Category] | None = None  # of an ordered type: all that it declares, in order
 
     @property
     def is_empty(self) -> bool:
@@ -41,7 +45,17 @@ class Column:
         filler = -1 if self.kind == "category" else np.nan
         values = np.full(len(missing), filler, self.values.dtype)
         values[~missing] = self.values
-        return Column(self.kind, values, self.labels, self.exact)
+        return replace(self, values=values)
+
+    def relabelled(self, labels: Sequence[Any]) -> "Column":
+        """These categories under other labels. Equal ones merge, and None or NaN is missing."""
+        merged, places = _without_missing(*distinct(labels))
+        return replace(self, values=np.append(places, -1)[self.values], labels=merged)
+
+    def as_numbers(self, of_labels: Sequence[float]) -> "Column":
+        """These categories as numbers, given the number of each label."""
+        known = self.relabelled(of_labels)
+        return _from_numbers(known.labels, known.values)
 
     def as_categories(self) -> "Column":
         """Each distinct value as a category."""
@@ -122,6 +136,9 @@ def may_merge(values: HostArray) -> bool:
 
 def from_series(series: nw.Series[Any], name: str) -> Column:
     """A column of a data frame."""
+    native, is_pandas = series.to_native(), series.implementation.is_pandas()
+    if is_pandas and native.dtype == object:  # narwhals would judge it by its first cells
+        return _from_objects(native, name, _factorize)
     dtype = series.dtype
     if dtype.is_nested():
         raise TypeError(f"{name} holds {dtype} values. Give each part a column of its own.")
@@ -130,15 +147,35 @@ def from_series(series: nw.Series[Any], name: str) -> Column:
     if dtype.is_float() and (floats := series.to_numpy()).dtype.kind == "f":
         return from_array(floats, name)
     if isinstance(dtype, nw.String | nw.Categorical | nw.Enum):
-        if series.implementation.is_pandas():
-            places, labels = series.to_native().factorize()  # far quicker than going through a list
-            return _from_labels(labels.tolist(), places)
-        return _from_labels(*distinct(series.to_list()))
+        found = _factorize(native) if is_pandas else distinct(series.to_list())
+        labels, places = _without_missing(*found)
+        column = Column("category", places, list(map(plain_label, labels)))
+        if isinstance(dtype, nw.String):
+            return replace(column, is_text=True)
+        return replace(column, levels=_ordered_levels(series))
     missing = series.is_null().to_numpy()
     if not missing.any():
         return from_array(series.to_numpy(), name)
     # With the gaps in, integers would come as floats.
     return from_array(series.filter(~series.is_null()).to_numpy(), name).with_gaps(missing)
+
+
+def _factorize(series: Any) -> tuple[list[Any], HostArray]:
+    """As `distinct`, for a pandas series: far quicker than going through a list."""
+    places, labels = series.factorize()
+    return labels.tolist(), places
+
+
+def _ordered_levels(series: nw.Series[Any]) -> list[Category] | None:
+    """The levels of a categorical type that promises an order, which polars' Enum does not."""
+    if series.implementation.is_polars():
+        return None
+    if series.implementation.is_pandas() and series.to_native().dtype != "category":
+        series = nw.from_native(series.to_frame().to_arrow().column(0), series_only=True)
+    if not nw.is_ordered_categorical(series):
+        return None
+    levels = series.cat.get_categories().to_list()
+    return [plain_label(level) for level in levels if not is_missing(level)]
 
 
 def _without_missing(labels: list[Any], places: HostArray) -> tuple[list[Any], HostArray]:
@@ -147,11 +184,6 @@ def _without_missing(labels: list[Any], places: HostArray) -> tuple[list[Any], H
     if not all(kept):
         places = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[places]
     return list(itertools.compress(labels, kept)), places
-
-
-def _from_labels(labels: list[Any], places: HostArray) -> Column:
-    present, places = _without_missing(labels, places)
-    return Column("category", places, list(map(plain_label, present)))
 
 
 def from_array(values: HostArray, name: str) -> Column:
@@ -167,7 +199,7 @@ def from_array(values: HostArray, name: str) -> Column:
     if kind in "mM":
         return _from_times(values)
     if kind in "OUST":
-        return _from_objects(values.tolist(), name)
+        return _from_objects(values.tolist(), name, distinct)
     if kind == "c":
         raise ValueError(f"Complex data not supported: {name} holds complex numbers.")
     raise TypeError(f"{name} has the type {values.dtype}, which is neither numbers nor text.")
@@ -184,37 +216,42 @@ def _from_times(values: HostArray) -> Column:
     return Column(kind, floats, exact=present if nanoseconds.any() else None).with_gaps(missing)
 
 
-def _from_objects(values: list[Any], name: str) -> Column:
+def _from_objects(
+    values: Any, name: str, find: Callable[[Any], tuple[list[Any], HostArray]]
+) -> Column:
+    """Python objects, of which `find` gives the distinct ones and each row's place among them."""
     try:
-        labels, places = distinct(values)
+        labels, places = find(values)
     except TypeError as error:
         raise TypeError(
             f"{name} holds containers ({error}): each argument must be a string or a number."
         ) from None
     present, places = _without_missing(labels, places)
-    missing = places < 0
-    places = places[~missing]
     types = set(map(type, present))
-
-    def all_are(*kinds: type) -> bool:
-        return all(issubclass(kind, kinds) for kind in types)
-
-    if types and all_are(str, bytes):
-        return Column("category", places, [plain_label(v) for v in present]).with_gaps(missing)
-    if types and all(map(_is_time, types)):
-        return _from_times(np.array([_as_time(value) for value in present])[places]).with_gaps(
-            missing
-        )
-    if all_are(numbers.Real, decimal.Decimal, np.bool_):
-        floats = np.array(present, np.float64)
-        merged = len(np.unique(floats)) < len(floats)
-        exact = np.array(present, object)[places] if merged or _has_large(floats) else None
-        return Column("number", floats[places], exact=exact).with_gaps(missing)
+    if all(issubclass(kind, _NUMBERS) and not _is_time(kind) for kind in types):
+        return _from_numbers(present, places)
+    if not any(map(_is_time, types)):
+        if all(issubclass(kind, (str, bytes, *_NUMBERS)) for kind in types):
+            return Column("category", places, list(map(plain_label, present)), is_text=True)
+    elif all(_is_time(type(value)) or is_gap(value) for value in present):
+        times, places = _without_missing([None if is_gap(v) else v for v in present], places)
+        missing = places < 0
+        moments = np.array([_as_time(value) for value in times])
+        return _from_times(moments[places[~missing]]).with_gaps(missing)
     found = ", ".join(sorted(kind.__name__ for kind in types))
     raise TypeError(
         f"{name} holds {found}: each argument must be a string, or each a number."
         " Convert the column to one of those."
     )
+
+
+def _from_numbers(labels: Sequence[Any], places: HostArray) -> Column:
+    """Python's numbers, and each row's place among them."""
+    floats = np.array([*labels, np.nan], np.float64)
+    values, exact = floats[places], None
+    if len(np.unique(floats[:-1])) < len(labels) or _has_large(floats):
+        exact = np.array(labels, object)[places[~np.isnan(values)]]
+    return Column("number", values, exact=exact)
 
 
 def _has_large(floats: HostArray) -> bool:

@@ -1,18 +1,22 @@
 """Learning a schema from the training data, and encoding any X by it."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._backends import HostArray
-from .._model.schema import Category, Kind, Schema, are_text
+from .._model.schema import Category, Kind, Kinds, Schema, are_text, require_distinct_names
+from .._model.shares import count_shares
 from .._model.tables import ColumnTable, DenseTable, SparseTable, Table
 from .categories import category_codes
 from .columns import Column
 from .dataset import Dataset
+from .matching import category_values, is_closed
 from .sources import Source
+from .text import as_number, as_numbers, is_gap, refuse_unread_values
 
 _KIND_WORDS = {
     "number": "numbers",
@@ -41,62 +45,126 @@ def encode_for_fit(
     held = None
     if validation is not None:
         held = validation.rows_of(encode(other, schema, owner) if other else table)
-    return schema, training.rows_of(table).for_training(), held
+    matrix = training.rows_of(table).for_training()
+    shares = count_shares(schema, matrix, training.masses(even=True))
+    return replace(schema, shares=shares), matrix, held
 
 
 def _learn_schema(source: Source, data: Dataset, categorical: Any) -> tuple[Schema, Table]:
     """The schema of the training rows, and all rows of the source encoded by it."""
+    require_distinct_names(source.names)
     declared = declared_features(categorical, source.names, source.shape[1])
-    if declared and isinstance(source.numbers, SparseTable):
-        raise ValueError("A sparse X cannot have categorical_features. One-hot encode them.")
+    if declared:
+        source = _not_sparse(
+            source, "A sparse X cannot have categorical_features. One-hot encode them."
+        )
     if source.all_text and len(declared) < source.shape[1]:
         raise ValueError(
             "X is all text: NumPy turns every column into text if one is. Use dtype=object or a"
             " data frame, or list every column in categorical_features."
         )
-    features = sorted(declared) if source.numbers else range(source.shape[1])
-    columns = {feature: source.column(feature) for feature in features}
-    codes = {}
-    for feature, column in columns.items():
+    columns: dict[int, Column] = {}
+    kinds: dict[int, Kind] = {}
+    codes: dict[int, dict[Category, int]] = {}
+    for feature in sorted(declared) if source.numbers else range(source.shape[1]):
         name = source.describe(feature)
-        if feature in declared or column.kind == "category":
-            if categorical is None:
-                raise ValueError(f"{name} holds categories, but categorical_features is None.")
-            columns[feature] = column.as_categories()
-            codes[feature] = category_codes(columns[feature], data, name)
-        else:
+        column = columns[feature] = _as_meant(source.column(feature), feature in declared, name)
+        if column.kind != "category":
             column.require_distinct(name)
-    kinds: list[Kind] = ["number"] * source.shape[1]
-    for feature, column in columns.items():
-        kinds[feature] = "empty" if feature not in codes and column.is_empty else column.kind
-    if source.numbers and source.names:  # a frame may have text there later
-        for feature in np.flatnonzero(
-            np.isnan(source.backend.host(source.numbers.matrix[0, :]))
-        ).tolist():
+        elif categorical is None:
+            raise ValueError(f"{name} holds categories, but categorical_features is None.")
+        elif column.levels is None:
+            codes[feature] = category_codes(column, data, name)
+        else:
+            codes[feature] = {
+                level: code for code, level in enumerate(dict.fromkeys(column.levels))
+            }
+        kind = "empty" if feature not in codes and column.is_empty else column.kind
+        if kind != "number":
+            kinds[feature] = kind
+    if source.names and isinstance(source.numbers, DenseTable):  # it may have text there later
+        first_row = source.backend.host(source.numbers.matrix[0, :])
+        for feature in np.flatnonzero(np.isnan(first_row)).tolist():
             if feature not in codes and source.column(feature).is_empty:
                 kinds[feature] = "empty"
-    schema = Schema(source.names, tuple(kinds), codes)
+    schema = Schema(
+        source.names,
+        Kinds(source.shape[1], kinds),
+        codes,
+        ordered=frozenset(j for j in codes if columns[j].levels is not None),
+        closed=frozenset(j for j in codes if is_closed(columns[j], codes[j], data)),
+    )
     return schema, _table(source, schema, columns)
 
 
+def _as_meant(column: Column, declared: bool, name: str) -> Column:
+    """A training column as what it stands for: text may be numbers, and numbers may be codes."""
+    if column.kind != "category":
+        return column.as_categories() if declared else column
+    if column.levels is not None:
+        return column
+    labels, is_free = column.labels, column.is_text and not declared
+    numbers = as_numbers(labels)
+    if numbers is None:
+        if is_free:
+            refuse_unread_values(labels, name)
+    elif is_free and not _are_codes(labels, numbers):
+        return column.as_numbers(numbers)
+    elif any(map(is_gap, labels)):
+        column = column.relabelled([None if is_gap(label) else label for label in labels])
+    if column.is_text and set(map(type, column.labels)) - {str}:
+        # A reader that works in chunks gives "5" in one and 5 in another.
+        return column.relabelled(list(map(str, column.labels)))
+    return column
+
+
+def _are_codes(labels: Sequence[Category], numbers: Sequence[float]) -> bool:
+    """Whether labels that all spell numbers or gaps are names all the same.
+
+    A file's reader would have read whole numbers that have no gap marker or padding, so someone
+    chose to make them text. Whole numbers that are too long for float64 are ids.
+    """
+    whole = [number for number in numbers if isinstance(number, int)]
+    is_bare = all(isinstance(label, str) and label == label.strip() for label in labels)
+    if is_bare and 0 < len(whole) == len(labels):
+        return True
+    return len(set(map(float, whole))) < len(set(whole))
+
+
+def _not_sparse(source: Source, refusal: str) -> Source:
+    """The source in a form that can hold categories: a sparse frame is read column by column."""
+    if not isinstance(source.numbers, SparseTable):
+        return source
+    if not source.names:
+        raise ValueError(refusal)
+    return replace(source, numbers=None)
+
+
 def encode(source: Source, schema: Schema, owner: str, used: Iterable[int] | None = None) -> Table:
-    """The source as features, of which only those `used` need be there."""
+    """The source as features. If those `used` by a model are given, only they need be there."""
     check_columns(source.names, source.shape[1], schema, owner)
     if source.numbers and schema.only_numbers:
         return source.numbers
-    if isinstance(source.numbers, SparseTable):
-        raise ValueError(f"X is sparse, but {owner} was fitted with categories or dates.")
-    features = {j for j, kind in enumerate(schema.kinds) if kind not in ("number", "empty")}
+    source = _not_sparse(source, f"X is sparse, but {owner} was fitted with categories or dates.")
+    features = {j for j, kind in schema.other_kinds.items() if kind != "empty"}
     if not source.numbers:
         features = set(range(len(schema.kinds)))
     if used is not None:
         # Text in a numeric column is a mistake in the data, even if no learner would see it.
         features -= schema.codes.keys() - set(used)
-    return _table(source, schema, {feature: source.column(feature) for feature in sorted(features)})
+    columns = {feature: source.column(feature) for feature in sorted(features)}
+    return _table(source, schema, columns, predicting=used is not None)
 
 
-def _table(source: Source, schema: Schema, columns: Mapping[int, Column]) -> Table:
-    encoded = {j: _encode(column, schema, j, source.describe(j)) for j, column in columns.items()}
+def _table(
+    source: Source, schema: Schema, columns: Mapping[int, Column], predicting: bool = False
+) -> Table:
+    encoded = {
+        j: category_values(column.as_categories(), schema, j, source.describe(j), predicting)
+        if j in schema.codes
+        else _ordered_values(column, schema, j, source.describe(j))
+        for j, column in columns.items()
+    }
     if source.numbers is None:
         return ColumnTable(source.backend, encoded, source.shape[0])
     if not encoded:
@@ -107,32 +175,25 @@ def _table(source: Source, schema: Schema, columns: Mapping[int, Column]) -> Tab
     return DenseTable(source.backend, matrix)
 
 
-def _encode(column: Column, schema: Schema, feature: int, name: str) -> HostArray:
-    kind = schema.kinds[feature]
-    if kind == "category":
-        return _encode_categories(column.as_categories(), schema.codes[feature], name)
-    if column.kind == "category" and not any(isinstance(label, str) for label in column.labels):
-        column = Column("number", np.array([*column.labels, np.nan], np.float64)[column.values])
+def _ordered_values(column: Column, schema: Schema, feature: int, name: str) -> HostArray:
+    """The floats of a feature that is not categorical."""
+    kind, example = schema.kinds[feature], ""
+    if column.kind == "category" and kind != "empty":
+        numbers = [
+            as_number(label) if schema.cleans_text or not isinstance(label, str) else None
+            for label in column.labels
+        ]
+        if None in numbers:
+            example = f", such as {column.labels[numbers.index(None)]!r}"
+        else:
+            column = Column("number", np.array([*numbers, np.nan], np.float64)[column.values])
     if column.kind == kind:
         return column.values
     if kind == "empty" or column.is_empty:
         return np.full(len(column.values), np.nan, np.float32)
     raise ValueError(
-        f"{name} held {_KIND_WORDS[kind]} at fit, but holds {_KIND_WORDS[column.kind]}."
+        f"{name} held {_KIND_WORDS[kind]} at fit, but holds {_KIND_WORDS[column.kind]}{example}."
     )
-
-
-def _encode_categories(column: Column, codes: Mapping[Category, int], name: str) -> HostArray:
-    """Unseen categories become missing, but text in place of numbers is a mistake."""
-    found = np.array([*(codes.get(label, np.nan) for label in column.labels), np.nan], np.float32)
-    if codes and column.labels and np.isnan(found).all():
-        was_text, is_text = (
-            {isinstance(label, str) for label in labels} for labels in (codes, column.labels)
-        )
-        if was_text.isdisjoint(is_text):
-            before, now = ("text", "numbers") if True in was_text else ("numbers", "text")
-            raise ValueError(f"{name} held {before} at fit, but holds {now}.")
-    return found[column.values]
 
 
 def declared_features(categorical: Any, names: tuple[str, ...] | None, count: int) -> set[int]:

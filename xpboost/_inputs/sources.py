@@ -7,12 +7,13 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from array_api_compat import array_namespace
 from scipy import sparse
 
 from .._backends import Backend, CpuBackend, HostArray, backend_of, is_device_array, to_host
 from .._model.schema import column_names
 from .._model.tables import DenseTable, SparseTable
-from .columns import Column, float_type, from_array, from_series, may_merge
+from .columns import Column, float_type, from_array, from_series, is_missing, may_merge
 from .limits import MOST_ROWS
 
 # Taking one column from a frame costs about as much as copying this many values.
@@ -44,6 +45,16 @@ def is_dask(data: object) -> bool:
     return hasattr(type(data), "__dask_graph__")
 
 
+def plain_array(array: Any) -> Any:
+    """A device array that tracks no gradient, in a type that NumPy also has."""
+    array = array.detach() if getattr(array, "requires_grad", False) else array
+    xp = array_namespace(array)
+    in_numpy = [getattr(xp, name, None) for name in ("float16", "float32", "float64")]
+    if xp.isdtype(array.dtype, "real floating") and array.dtype not in filter(None, in_numpy):
+        return xp.astype(array, xp.float32)
+    return array
+
+
 def read_source(data: Any, backend: Backend) -> Source:
     """Wrap X. Nothing is copied that need not be, and X is never changed."""
     if type(data) is np.ndarray:
@@ -53,7 +64,7 @@ def read_source(data: Any, backend: Backend) -> Source:
     if is_device_array(data):
         if backend_of(data).key == backend.key:
             return _from_device_array(data, backend)
-        data = to_host(data)
+        data = to_host(plain_array(data))
     if sparse.issparse(data):
         return _from_sparse(data, backend)
     if type(data).__module__.startswith("cupyx.scipy.sparse"):
@@ -112,7 +123,7 @@ def _from_host_array(array: HostArray, backend: Backend) -> Source:
 def _from_device_array(array: Any, backend: Backend) -> Source:
     xp = backend.xp
     shape = _checked(tuple(array.shape))
-    array = array.detach() if getattr(array, "requires_grad", False) else array
+    array = plain_array(array)
 
     def read(feature: int, name: str) -> Column:
         return from_array(backend.host(xp.asarray(array[:, feature], copy=True)), name)
@@ -120,8 +131,11 @@ def _from_device_array(array: Any, backend: Backend) -> Source:
     if xp.isdtype(array.dtype, "complex floating"):
         return Source(backend, shape, None, None, read)
     if xp.isdtype(array.dtype, "integral"):
-        largest = max(int(xp.max(array)), -int(xp.min(array)))
-        if largest > 2**53:
+        # PyTorch cannot compare its wider unsigned types.
+        is_wide = xp.isdtype(array.dtype, "unsigned integer") and array.dtype != xp.uint8
+        sizes = xp.astype(array, xp.float64) if is_wide else array
+        largest = max(int(xp.max(sizes)), -int(xp.min(sizes)))
+        if largest >= 2**53:
             return Source(backend, shape, None, None, read)
         double = largest > 2**24
     else:
@@ -144,7 +158,8 @@ def _from_sparse(matrix: Any, backend: Backend) -> Source:
     if matrix.dtype.kind == "c":
         read(0, "X")
     if may_merge(matrix.data):
-        for feature, stored in enumerate(np.split(matrix.data, matrix.indptr[1:-1])):
+        for feature in np.flatnonzero(np.diff(matrix.indptr) > 1).tolist():
+            stored = matrix.data[matrix.indptr[feature] : matrix.indptr[feature + 1]]
             from_array(stored, "").require_distinct(f"Column {feature}")
     floats = matrix.astype(float_type(matrix.dtype), copy=False)
     return Source(backend, shape, None, SparseTable(backend, floats), read)
@@ -153,8 +168,11 @@ def _from_sparse(matrix: Any, backend: Backend) -> Source:
 def _from_frame(frame: nw.DataFrame[Any], backend: Backend) -> Source:
     shape, labels = _checked(frame.shape), frame.columns
     names = column_names(labels)
-    array = _in_one_piece(frame) if shape[0] < _COLUMNWISE_ROWS else None
-    numbers = None if array is None else _from_host_array(array, backend).numbers
+    numbers = None
+    if isinstance(backend, CpuBackend) and (matrix := _as_sparse(frame)) is not None:
+        numbers = _from_sparse(matrix, backend).numbers
+    elif shape[0] < _COLUMNWISE_ROWS and (array := _in_one_piece(frame)) is not None:
+        numbers = _from_host_array(array, backend).numbers
 
     def read(feature: int, name: str) -> Column:
         if frame.implementation.is_pandas():  # narwhals adds a fixed cost to each column
@@ -164,6 +182,38 @@ def _from_frame(frame: nw.DataFrame[Any], backend: Backend) -> Source:
         return from_series(frame.get_column(labels[feature]), name)
 
     return Source(backend, shape, names, numbers, read)
+
+
+def _as_sparse(frame: nw.DataFrame[Any]) -> Any:
+    """A pandas frame of numbers as a sparse matrix, if most of its columns leave out zeros."""
+    if not frame.implementation.is_pandas():
+        return None
+    source, sparse_type = frame.to_native(), nw.get_native_namespace(frame).SparseDtype
+
+    def omits_zeros(dtype: Any) -> bool:
+        return (
+            isinstance(dtype, sparse_type)
+            and not is_missing(dtype.fill_value)
+            and dtype.fill_value == 0
+        )
+
+    dtypes = source.dtypes.tolist()
+    if sparse_type not in set(map(type, dtypes)) or 2 * sum(map(omits_zeros, dtypes)) < len(dtypes):
+        return None
+    if not all(isinstance(t, np.dtype | sparse_type) and t.kind in "biuf" for t in dtypes):
+        return None
+    rows, values = [], []
+    for _, series in source.items():
+        if omits_zeros(series.dtype):
+            rows.append(series.array.sp_index.indices)
+            values.append(series.array.sp_values)
+        else:
+            rows.append(np.flatnonzero(dense := np.asarray(series)))
+            values.append(dense[rows[-1]])
+    stored, starts = np.concatenate(values), np.cumsum([0, *map(len, rows)])
+    if any(part.dtype.kind in "iu" and may_merge(part) for part in values):
+        return None
+    return sparse.csc_array((stored, np.concatenate(rows), starts), source.shape)
 
 
 def _in_one_piece(frame: nw.DataFrame[Any]) -> HostArray | None:

@@ -12,7 +12,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from .._backends import Array, Backend, HostArray, backend_of, is_device_array, to_host
 from .columns import distinct, from_array, is_missing
-from .sources import is_dask
+from .sources import is_dask, plain_array
 
 
 def read_labels(
@@ -20,6 +20,8 @@ def read_labels(
 ) -> tuple[HostArray, Array]:
     """The sorted classes, and the (rows,) number of each row's class."""
     labels = _vector(values, backend, n_rows, name)
+    if is_device_array(labels) and backend.xp.isdtype(labels.dtype, "unsigned integer"):
+        labels = to_host(labels)  # PyTorch cannot search its wider unsigned types
     if not is_device_array(labels) and labels.dtype.kind in "OUST":
         found, places = distinct(labels.tolist())
         classes = _object_classes(found, labels.dtype)
@@ -67,7 +69,9 @@ def read_numbers(values: Any, backend: Backend, n_rows: int, name: str) -> Array
     if not is_device_array(vector):
         column = from_array(vector, name)
         if column.kind != "number":
-            raise ValueError(f"{name} must hold numbers, not values like {vector[0]!r}.")
+            words = (label for label in column.labels if isinstance(label, str))
+            example = next(words, vector[0])
+            raise ValueError(f"{name} must hold numbers, not values like {example!r}.")
         vector = backend.array(column.values)
     vector = xp.astype(backend.exact(vector), xp.float64, copy=False)
     if not xp.all(xp.isfinite(vector)):
@@ -128,7 +132,7 @@ def _vector(values: Any, backend: Backend, n_rows: int, name: str) -> Any:
     in_place = (
         not is_dask(values) and is_device_array(values) and backend_of(values).key == backend.key
     )
-    vector = values if in_place else host_vector(values, name)
+    vector = plain_array(values) if in_place else host_vector(values, name)
     if name in ("y", "y_val") and vector.ndim == 2 and vector.shape[1] == 1:
         message = "A column-vector y was passed when a 1d array was expected."
         warnings.warn(message, DataConversionWarning, stacklevel=2)
@@ -146,7 +150,8 @@ def _vector(values: Any, backend: Backend, n_rows: int, name: str) -> Any:
 
 def host_vector(values: Any, name: str) -> HostArray:
     """Any kind of vector as NumPy."""
-    values = to_host(values.compute() if is_dask(values) else values)
+    values = values.compute() if is_dask(values) else values
+    values = to_host(plain_array(values)) if is_device_array(values) else values
     series = nw.from_native(values, pass_through=True, allow_series=True)
     if isinstance(series, nw.Series):
         if series.null_count():

@@ -1,9 +1,12 @@
 """How the user's columns become features."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import operator
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, get_args
+from itertools import accumulate
+from typing import Any, Literal, get_args
 
 Kind = Literal["number", "datetime", "duration", "category", "empty"]
 Category = str | int | float | bool
@@ -27,35 +30,100 @@ def are_text(names: tuple[str, ...] | None) -> bool:
     return names is not None and not any(isinstance(name, Label) for name in names)
 
 
+def require_distinct_names(names: tuple[str, ...] | None) -> None:
+    """Refuse column labels, such as 1 and "1", that results by name could not tell apart."""
+    if names and len(set(names)) < len(names):
+        name = Counter(names).most_common(1)[0][0]
+        raise ValueError(f"X has several columns whose label is spelled {name!r}. Rename them.")
+
+
+@dataclass(frozen=True)
+class Kinds(Sequence[Kind]):
+    """The kind of each feature. Numbers take no room, as hashed text has millions of them."""
+
+    size: int
+    others: dict[int, Kind] = field(default_factory=dict)  # the features that are not numbers
+
+    @staticmethod
+    def of(kinds: Sequence[Kind]) -> "Kinds":
+        """Any sequence of kinds in this form."""
+        if isinstance(kinds, Kinds):
+            return kinds
+        return Kinds(len(kinds), {j: kind for j, kind in enumerate(kinds) if kind != "number"})
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __getitem__(self, feature: Any) -> Any:
+        return self.others.get(range(self.size)[operator.index(feature)], "number")
+
+
 @dataclass(frozen=True)
 class Schema:
     """How the user's columns become features."""
 
     names: tuple[str, ...] | None
-    kinds: tuple[Kind, ...]  # an "empty" column had no value at fit, so it may hold anything
-    codes: dict[int, dict[Category, int]]  # by categorical feature; rare categories share a code
+    kinds: Sequence[Kind]  # an "empty" column had no value at fit, so it may hold anything
+    codes: dict[int, dict[Category, int]]  # by categorical feature; categories may share a code
     ordered: frozenset[int] = frozenset()  # categorical features whose codes follow their order
+    closed: frozenset[int] = (
+        frozenset()
+    )  # categorical features where new values would be a surprise
+    cleans_text: bool = True  # whether gap markers and other spellings are read; not in format 1
+    shares: dict[int, tuple[float, ...]] | None = None  # see `count_shares`; None in format 1
+
+    @cached_property
+    def other_kinds(self) -> dict[int, Kind]:
+        """The kinds of the features that are not numbers."""
+        return Kinds.of(self.kinds).others
 
     @cached_property
     def only_numbers(self) -> bool:
-        return all(kind in ("number", "empty") for kind in self.kinds)
+        return all(kind == "empty" for kind in self.other_kinds.values())
+
+    @cached_property
+    def loose_codes(self) -> dict[int, dict[Category, float]]:
+        """By feature, the codes of other spellings. Encoding fills this in as it needs them."""
+        return {}
 
     def part(self, features: range) -> "Schema":
-        """The schema of some neighbouring columns."""
-        span = slice(features.start, features.stop)
-        codes = {j - features.start: codes for j, codes in self.codes.items() if j in features}
-        return Schema(self.names and self.names[span], self.kinds[span], codes)
+        """The schema of some neighbouring columns, without shares."""
+
+        def within(by_feature: dict[int, Any]) -> dict[int, Any]:
+            return {j - features.start: own for j, own in by_feature.items() if j in features}
+
+        return Schema(
+            self.names and self.names[features.start : features.stop],
+            Kinds(len(features), within(self.other_kinds)),
+            within(self.codes),
+            frozenset(within(dict.fromkeys(self.ordered))),
+            frozenset(within(dict.fromkeys(self.closed))),
+            self.cleans_text,
+        )
 
     @staticmethod
     def joined(parts: list["Schema"]) -> "Schema":
         """The schema of several parts side by side."""
-        names: tuple[str, ...] = ()
-        kinds: tuple[Kind, ...] = ()
-        codes: dict[int, dict[Category, int]] = {}
-        for part in parts:
-            codes |= {len(kinds) + feature: own for feature, own in part.codes.items()}
-            names, kinds = names + (part.names or ()), kinds + part.kinds
-        return Schema(names if len(names) == len(kinds) else None, kinds, codes)
+        *starts, size = accumulate((len(part.kinds) for part in parts), initial=0)
+
+        def merged(of_parts: Iterable[dict[int, Any]]) -> dict[int, Any]:
+            return {
+                start + feature: own
+                for start, by_feature in zip(starts, of_parts, strict=True)
+                for feature, own in by_feature.items()
+            }
+
+        names = tuple(name for part in parts for name in part.names or ())
+        require_distinct_names(names)
+        return Schema(
+            names if len(names) == size else None,
+            Kinds(size, merged(part.other_kinds for part in parts)),
+            merged(part.codes for part in parts),
+            frozenset(merged(dict.fromkeys(part.ordered) for part in parts)),
+            frozenset(merged(dict.fromkeys(part.closed) for part in parts)),
+            all(part.cleans_text for part in parts),
+            merged(part.shares or {} for part in parts),
+        )
 
     def name(self, feature: int) -> str:
         """The column's name, or scikit-learn's stand-in for it."""
