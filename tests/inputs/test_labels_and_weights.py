@@ -211,3 +211,24 @@ def test_the_same_index_labels_in_another_order_are_warned_of():
     for other in (y, y.tolist(), y[:3], *map(y.set_axis, (range(1, 7), list("abcdef"), levels))):
         warn_if_misaligned(X, other)
     warn_if_misaligned(X[::-1], y[::-1], weights[::-1])
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "uint32", "uint64"])
+def test_unsigned_features_and_labels(on, dtype):
+    X, y = np.arange(8, dtype=dtype)[:, None], np.array([3] * 4 + [200] * 4, dtype)
+    model = AdaBoostClassifier(2).fit(on(X), on(y), on(y))
+    assert (model.classes_.dtype, model.classes_.tolist()) == (dtype, [3, 200])
+    assert model.score(on(X), on(y)) == 1
+
+
+def test_tensors_with_gradients_or_in_bfloat16(on):
+    if on.name != "torch":
+        pytest.skip("only PyTorch has them")
+    X, y = problem(0, 100)
+    weights = np.arange(100) % 3 + 0.5
+    expected = AdaBoostClassifier(3).fit(X, y, weights)
+    tensors = on(y).bfloat16(), on(weights).requires_grad_()
+    for form in (on(X), X):
+        model = AdaBoostClassifier(3).fit(form, *tensors)
+        assert rounds_of(model) == rounds_of(expected)
+        assert model.score(form, *tensors) == pytest.approx(expected.score(X, y, weights))

@@ -163,6 +163,8 @@ def test_other_text_among_numbers_is_shown():
 def test_other_spellings_of_a_category_match():
     model = fit(frame(ANSWERS), YES)
     assert model.predict(frame(["yes ", "YES", " no", "Oui"])).tolist() == [1, 1, 0, 0]
+    model = fit(frame(np.where(YES, "São Paulo", ANSWERS)), YES)
+    assert model.predict(frame(["Sa\N{COMBINING TILDE}o\N{NO-BREAK SPACE}Paulo"]))[0]
     codes = (ROWS % 3 + 1) / 10
     for before, after in [(codes, codes.astype("f4")), (codes.astype("f4"), codes)]:
         assert fit(frame(before), YES, categorical_features=[0]).score(frame(after), YES) == 1
@@ -185,6 +187,16 @@ def test_a_batch_of_mostly_unseen_categories_is_warned_of(tmp_path):
 def test_new_values_are_no_surprise_where_training_was_full_of_them():
     model = fit(frame(np.where(YES, "common", [f"id{row}" for row in ROWS])), YES)
     assert model.predict(frame(["common"] + [f"new{row}" for row in ROWS]))[0]
+
+
+def test_onnx_inputs_are_cleaned():
+    pytest.importorskip("onnx")
+    from xpboost.onnx import to_inputs
+
+    model = fit(frame(ANSWERS).assign(amount=AMOUNT), YES)
+    inputs = to_inputs(model, frame(["YES ", "no"]).assign(amount=["?", "1.5"]))
+    assert inputs["c"].tolist() == ["Yes", "No"]
+    assert_array_equal(inputs["amount"], [np.nan, 1.5])
 
 
 def test_a_format_1_model_matches_only_exact_spellings(tmp_path):

@@ -1,5 +1,6 @@
 """Numbers, gaps and layouts of X."""
 
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
-from xpboost import AdaBoostClassifier
+from xpboost import AdaBoostClassifier, load
 
 from ..problems import ALGORITHMS, estimator, problem, rounds_of
 
@@ -170,6 +171,16 @@ def test_sparse_is_never_made_dense():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 100e6  # dense, it is 4.8 GB
+
+
+def test_empty_columns_take_no_room_in_a_saved_model(tmp_path):
+    columns = np.array([3, 2**16 - 1] * 10)
+    X = sparse.csr_array((np.ones(20), columns, np.arange(21)), shape=(20, 2**16))
+    model = AdaBoostClassifier(2).fit(X, columns == 3)
+    model.save(tmp_path / "model.json")
+    assert max((tmp_path / "model.json").stat().st_size, len(pickle.dumps(model))) < 3000
+    loaded = load(tmp_path / "model.json")
+    assert (loaded.n_features_in_, loaded.score(X, columns == 3)) == (2**16, 1)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ categories, such a column would lose its order, and with it nearly all that it s
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -83,7 +84,7 @@ def loose_form(label: Category) -> Category:
     """What the spellings of one category share, whatever their case, spaces, type or precision."""
     number = as_number(label)
     if number is None or number != number:
-        return _folded(str(label))
+        return " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
     is_fraction = isinstance(number, float) and not number.is_integer()
     return float(np.float32(number)) if is_fraction else number
 
