@@ -75,6 +75,8 @@ def _learn_schema(source: Source, data: Dataset, categorical: Any) -> tuple[Sche
             raise ValueError(f"{name} holds categories, but categorical_features is None.")
         elif column.levels is None:
             codes[feature] = category_codes(column, data, name)
+            if codes[feature].keys().isdisjoint(column.labels):  # ids: there is nothing to match
+                columns[feature] = Column("category", np.full_like(column.values, -1))
         else:
             codes[feature] = {
                 level: code for code, level in enumerate(dict.fromkeys(column.levels))
