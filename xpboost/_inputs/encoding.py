@@ -164,7 +164,7 @@ def _table(
     encoded = {
         j: category_values(column.as_categories(), schema, j, source.describe(j), predicting)
         if j in schema.codes
-        else _ordered_values(column, schema, j, source.describe(j))
+        else _numeric_values(column, schema, j, source.describe(j))
         for j, column in columns.items()
     }
     if source.numbers is None:
@@ -177,7 +177,7 @@ def _table(
     return DenseTable(source.backend, matrix)
 
 
-def _ordered_values(column: Column, schema: Schema, feature: int, name: str) -> HostArray:
+def _numeric_values(column: Column, schema: Schema, feature: int, name: str) -> HostArray:
     """The floats of a feature that is not categorical."""
     kind, example = schema.kinds[feature], ""
     if column.kind == "category" and kind != "empty":
