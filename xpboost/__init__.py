@@ -1,5 +1,6 @@
 """Exact, fast AdaBoost on NumPy and CuPy, written once against the array API."""
 
+from . import sql
 from ._estimators.classifier import AdaBoostClassifier
 from ._estimators.loading import load
 from ._estimators.regressor import AdaBoostRegressor
@@ -15,4 +16,5 @@ __all__ = [
     "Stump",
     "Tree",
     "load",
+    "sql",
 ]
