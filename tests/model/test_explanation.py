@@ -1,11 +1,16 @@
 import itertools
 import math
+import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
+import xpboost
 from xpboost import AdaBoostClassifier, AdaBoostRegressor
+from xpboost._model.document import FormatError, from_document, to_document
 
 from ..problems import ALGORITHMS, estimator, problem
 
@@ -52,6 +57,94 @@ def test_shape_functions_are_the_contributions(algorithm, classes):
             entries = [shape.categories.index(value) for value in present]
         assert_allclose(parts[~np.isnan(x), shape.feature], shape.values[entries], atol=1e-12)
         assert_allclose(parts[np.isnan(x), shape.feature] - shape.missing, 0, atol=1e-12)
+
+
+def assert_shares_are_counted(model, X, weights):
+    shapes = model.shape_functions().values()
+    assert shapes
+    for shape in shapes:
+        x = X[:, shape.feature]
+        present = ~np.isnan(x)
+        if shape.categories is None:
+            entries = np.searchsorted(shape.thresholds, x[present])
+        else:
+            entries = [shape.categories.index(value) for value in x[present]]
+        counted = np.bincount(entries, weights[present], len(shape.values)) / weights.sum()
+        assert_allclose(shape.shares, counted, rtol=0, atol=1e-12)
+        assert shape.missing_share == pytest.approx(weights[~present].sum() / weights.sum())
+
+
+def with_categories(classes=2):
+    X, y = problem(0, 400, "gaps", classes)
+    X[:, 2] = np.clip(X[:, 2] + y, -1, 2)
+    return X, y
+
+
+def test_shares_are_those_of_the_weighted_training_rows(on):
+    (X, y), weights = with_categories(), np.random.default_rng(0).choice([0, 0.3, 1], 400)
+    model = AdaBoostClassifier(15, algorithm="gentle", categorical_features=[2])
+    model.fit(on(X), on(y), on(weights))
+    assert model.shape_functions()["x2"].kind == "category"
+    for same in (model, model.truncate(4), pickle.loads(pickle.dumps(model))):
+        assert_shares_are_counted(same, X, weights)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("resample", [False, True])
+def test_shares_survive_resampling_and_a_warm_start(form, resample):
+    X, y = problem(0, 400, "gaps", 3)
+    X[::7, 3] = -np.inf
+    model = AdaBoostClassifier(10, resample=resample, warm_start=True, random_state=0)
+    model.fit(form(X), y).set_params(n_estimators=40).fit(form(X), y)
+    assert_shares_are_counted(model, X, np.ones(400))
+
+
+def test_whole_number_weights_give_the_shares_of_repeated_rows():
+    (X, y), counts = with_categories(), np.random.default_rng(0).integers(0, 4, 400)
+    weighted, repeated = (
+        AdaBoostClassifier(20, categorical_features=[2]).fit(*data).shape_functions()
+        for data in [(X, y, counts), (X.repeat(counts, axis=0), y.repeat(counts))]
+    )
+    for name, shape in weighted.items():
+        assert_array_equal(shape.shares, repeated[name].shares)
+        assert shape.missing_share == repeated[name].missing_share
+
+
+def test_format_1_has_no_shares():
+    model = xpboost.load(Path(__file__).parent / "format_1" / "discrete.json")
+    for same in (model, pickle.loads(pickle.dumps(model))):
+        shares = {(s.shares, s.missing_share) for s in same.shape_functions().values()}
+        assert shares == {(None, None)}
+
+
+@pytest.mark.parametrize(
+    ("shares", "message"),
+    [
+        ([], "lacks a categorical feature"),
+        ([{"feature": 5, "values": [0.1]}], "out of range"),
+        ([{"feature": 2, "values": [0.1]}], "must be 5 finite"),
+        ([{"feature": 0, "values": [1.5]}], "not in"),
+    ],
+)
+def test_stored_shares_are_checked(shares, message):
+    model = AdaBoostClassifier(3, categorical_features=[2]).fit(*with_categories())
+    with pytest.raises(FormatError, match=message):
+        from_document(to_document(model._model) | {"shares": shares})
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "left", "right"),
+    [
+        ("discrete", "(for 'a'; against the rest)", "(against every class)"),
+        ("samme", "'a'", "'b'"),
+        ("gentle", "{'a': +1.0000, 'b': -1.0000, ", "{'b': +0.5000, 'c': +0.5000, 'a': -1.0000}"),
+    ],
+)
+def test_a_stump_of_many_classes_says_how_it_votes(algorithm, left, right):
+    [stump] = estimator(algorithm, 1).fit([[0], [0], [1], [1]], list("aabc")).estimators_
+    before, after = repr(stump).split(" if x0 <= 0.5 else ")
+    assert before.startswith(f"Stump({left}")
+    assert after.startswith(right)
 
 
 def test_what_is_not_additive_is_refused():

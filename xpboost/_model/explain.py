@@ -1,11 +1,12 @@
 """What each feature does in a model: its step function, its contributions, its importance."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 
 from .._backends import Array, HostArray
-from .ensemble import Ensemble, Learner
+from .ensemble import Ensemble, Learner, Split
 from .model import Model
 from .schema import Category, Kind
 from .scoring import by_chunks, forest_of, step_tables
@@ -15,7 +16,7 @@ from .tables import Table
 
 @dataclass(frozen=True)
 class ShapeFunction:
-    """What one feature adds to `decision_function`, centred on the training data.
+    """What one feature adds to the score, centred on the training data.
 
     With more than two classes, `values` and `missing` have a last axis of classes.
     """
@@ -31,11 +32,22 @@ class ShapeFunction:
     values: HostArray
     missing: float | HostArray
     """For a missing value, or a category that was not seen in training."""
+    shares: HostArray | None = None
+    """The share of the training rows, by weight, for which `values[i]` holds.
+
+    None, like `missing_share`, if the model was fitted by xpboost 0.1.0.
+    """
+    missing_share: float | None = None
+    """The share of the training rows in which the feature is missing."""
 
 
 def shape_functions(model: Model, divisor: float) -> dict[str, ShapeFunction]:
     """The function of each feature that a model of stumps uses, by name."""
     schema, shapes = model.schema, {}
+    stumps = defaultdict(list)
+    for learner in model.ensemble.learners:
+        if (split := learner.nodes[0].split) is not None:
+            stumps[split.feature].append((split, learner.nodes[1].share))
     for step in merge_stumps(model.ensemble)[1]:
         values = (step.values - step.mean) / divisor
         values = values[:, 0] if values.shape[1] == 1 else values
@@ -47,10 +59,29 @@ def shape_functions(model: Model, divisor: float) -> dict[str, ShapeFunction]:
             entries = list(range(len(thresholds) + 1))
         name, kind = schema.name(step.feature), schema.kinds[step.feature]
         labels = None if codes is None else list(codes)
+        shares, missing_share = None, None
+        if schema.shares is not None:
+            *of_codes, missing_share = schema.shares.get(step.feature, (0.0,))
+            if thresholds is None:
+                # Categories that have one code were counted together, and get equal parts.
+                shares = np.array(of_codes)[entries] / np.bincount(entries)[entries]
+            else:
+                shares = _step_shares(stumps[step.feature], thresholds, missing_share)
         shapes[name] = ShapeFunction(
-            step.feature, name, kind, thresholds, labels, values[entries], values[-1]
-        )
+            step.feature, name, kind, thresholds, labels, values[entries], values[-1],
+            shares, missing_share,
+        )  # fmt: skip
     return shapes
+
+
+def _step_shares(
+    stumps: list[tuple[Split, float]], thresholds: HostArray, missing_share: float
+) -> HostArray:
+    """The share of the rows between thresholds, from each stump's split and its left share."""
+    at_most = {split.threshold: left - missing_share * split.missing_left for split, left in stumps}
+    running = np.array([0.0, *(at_most[threshold] for threshold in thresholds.tolist()), 1.0])
+    # Neither rounding, nor a warm start on other rows, may make a share negative.
+    return np.diff(np.minimum(np.maximum.accumulate(running), 1 - missing_share))
 
 
 def contributions(ensemble: Ensemble, table: Table, n_features: int) -> Array:

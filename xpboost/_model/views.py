@@ -9,7 +9,7 @@ from .ensemble import Learner, Split
 from .model import Model
 from .schema import Category, Schema
 
-_SHOWN_CATEGORIES = 8
+_MOST_LISTED = 8
 
 
 def date_text(seconds: float) -> str:
@@ -25,6 +25,52 @@ def threshold_text(schema: Schema, feature: int, threshold: float) -> str:
     return f"{threshold:.{12 if abs(threshold) >= 1e5 else 6}g}" + (
         " s" if kind == "duration" else ""
     )
+
+
+def condition_text(schema: Schema, split: Split) -> str:
+    """The condition for going left."""
+    name, labels = schema.name(split.feature), _left_categories(schema, split)
+    if labels is not None:
+        return f"{name} in {{{_listed([repr(label) for label in labels])}}}"
+    if split.threshold == np.inf:
+        return f"{name} is present"
+    return f"{name} <= {threshold_text(schema, split.feature, split.threshold)}"
+
+
+def leaf_text(model: Model, values: HostArray) -> str:
+    """What a leaf with these (outputs,) values says."""
+    if model.classes is None:
+        return f"{values[0]:.6g}"
+    if model.algorithm == "samme" or (model.algorithm == "discrete" and len(values) == 1):
+        return repr(_vote(model, values))
+    if len(values) == 1:
+        return f"{_vote(model, values)!r} ({values[0]:+.4f})"
+    # Under AdaBoost.MH a leaf votes on every class separately.
+    labels = [repr(label) for label in model.classes.tolist()]
+    if model.algorithm != "discrete":
+        highest_first = np.argsort(-values, kind="stable")
+        return f"{{{_listed([f'{labels[i]}: {values[i]:+.4f}' for i in highest_first])}}}"
+    favoured = [label for label, value in zip(labels, values, strict=True) if value > 0]
+    if len(favoured) in (0, len(labels)):
+        return f"({'for' if favoured else 'against'} every class)"
+    return f"(for {_listed(favoured)}; against the rest)"
+
+
+def _listed(items: list[str]) -> str:
+    hidden = len(items) - _MOST_LISTED
+    return ", ".join(items[:_MOST_LISTED] + [f"... {hidden} more"] * (hidden > 0))
+
+
+def _vote(model: Model, values: HostArray) -> Category:
+    if model.classes is None:
+        return float(values[0])
+    return model.classes.tolist()[int(values[0] > 0 if len(values) == 1 else values.argmax())]
+
+
+def _left_categories(schema: Schema, split: Split) -> list[Category] | None:
+    if split.categories is None:
+        return None
+    return [label for label, code in schema.codes[split.feature].items() if split.categories[code]]
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,44 +94,6 @@ class _Round:
         values = self._learner.values
         return np.array(values[:, 0] if values.shape[1] == 1 else values)
 
-    def _vote(self, values: HostArray) -> Category:
-        classes = self._model.classes
-        if classes is None:
-            return float(values[0])
-        label: Category = classes.tolist()[
-            int(values[0] > 0 if len(values) == 1 else values.argmax())
-        ]
-        return label
-
-    def _leaf_text(self, values: HostArray) -> str:
-        if self._model.classes is None:
-            return f"{values[0]:.6g}"
-        if self._model.algorithm == "samme" or (
-            self._model.algorithm == "discrete" and len(values) == 1
-        ):
-            return repr(self._vote(values))
-        if len(values) == 1:
-            return f"{self._vote(values)!r} ({values[0]:+.4f})"
-        return repr(self._model.classes[values > 0].tolist())
-
-    def _left_categories(self, split: Split) -> list[Category] | None:
-        if split.categories is None:
-            return None
-        codes = self._model.schema.codes[split.feature]
-        return [label for label, code in codes.items() if split.categories[code]]
-
-    def _test_text(self, split: Split) -> str:
-        """The condition for going left."""
-        schema = self._model.schema
-        name, labels = schema.name(split.feature), self._left_categories(split)
-        if labels is not None:
-            shown = [repr(label) for label in labels[:_SHOWN_CATEGORIES]]
-            shown += [f"... {len(labels) - len(shown)} more"] * (len(labels) > len(shown))
-            return f"{name} in {{{', '.join(shown)}}}"
-        if split.threshold == np.inf:
-            return f"{name} is present"
-        return f"{name} <= {threshold_text(schema, split.feature, split.threshold)}"
-
     def _figures(self) -> str:
         return f"alpha={self.alpha:.6f}, error={self.error:.6f}"
 
@@ -96,10 +104,10 @@ class ConstantVote(_Round):
     @property
     def vote(self) -> Category:
         """The class with the highest value, or a regressor's prediction."""
-        return self._vote(self._learner.values[0])
+        return _vote(self._model, self._learner.values[0])
 
     def __repr__(self) -> str:
-        return f"ConstantVote({self._leaf_text(self._learner.values[0])}, {self._figures()})"
+        return f"ConstantVote({leaf_text(self._model, self._learner.values[0])}, {self._figures()})"
 
 
 class Stump(_Round):
@@ -129,7 +137,7 @@ class Stump(_Round):
     @property
     def categories(self) -> list[Category] | None:
         """The categories that go left. None for a numeric feature."""
-        return self._left_categories(self._split)
+        return _left_categories(self._model.schema, self._split)
 
     @property
     def missing_left(self) -> bool:
@@ -147,9 +155,9 @@ class Stump(_Round):
         return int(signs[0]) if len(signs) == 1 else signs
 
     def __repr__(self) -> str:
-        left, right = map(self._leaf_text, self._learner.values)
+        left, right = (leaf_text(self._model, values) for values in self._learner.values)
         polarity = f"polarity={self.polarity:+d}, " if isinstance(self.polarity, int) else ""
-        rule = f"{left} if {self._test_text(self._split)} else {right}"
+        rule = f"{left} if {condition_text(self._model.schema, self._split)} else {right}"
         missing = "left" if self.missing_left else "right"
         return f"Stump({rule}, {polarity}{self._figures()}, missing={missing})"
 
@@ -171,9 +179,10 @@ class Tree(_Round):
         def lines(number: int, indent: str) -> list[str]:
             node = nodes[number]
             if node.split is None:
-                return [indent + self._leaf_text(values[number])]
+                return [indent + leaf_text(self._model, values[number])]
             left, right = (lines(child, indent + "  ") for child in (node.left, node.left + 1))
-            test = self._test_text(node.split) + " or missing" * node.split.missing_left
+            test = condition_text(self._model.schema, node.split)
+            test += " or missing" * node.split.missing_left
             return [f"{indent}if {test}:", *left, f"{indent}else:", *right]
 
         return "\n".join([repr(self), *lines(0, "  ")])
