@@ -49,9 +49,11 @@ def test_python_blocks(on, page, capsys):
         ("accuracy_by_rounds", "30  0.9737"),
         ("iris_resampling", "1  0.0600  1.3758"),
         ("frame_to_production", "same scores: True\nONNX gives the same labels: True"),
+        ("scorecard", "SQLite gives the same scores: True"),
     ],
 )
-def test_examples(name, expected, capsys):
+def test_examples(name, expected, capsys, monkeypatch):
+    monkeypatch.setattr(sys, "argv", [f"{name}.py"])
     runpy.run_path(ROOT / "examples" / f"{name}.py")
     assert expected in capsys.readouterr().out
 

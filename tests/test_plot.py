@@ -3,6 +3,7 @@ import io
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 from xpboost import AdaBoostClassifier, AdaBoostRegressor
 
@@ -72,3 +73,100 @@ def test_margins_and_boundary(on, ax):
     assert set(np.unique(ax.images[0].get_array())) == {0, 1}
     with pytest.raises(ValueError, match="two numeric features"):
         plot.boundary(AdaBoostClassifier(2).fit(X, y), X, y)
+
+
+def words(artists):
+    return [artist.get_text() for artist in artists]
+
+
+@pytest.fixture(scope="module")
+def customers():
+    X, y = problem(0, 600, "gaps")
+    plan = np.where(y + np.nan_to_num(X[:, 1]) > 1, r"$\gold{$", "basic")
+    frame = pd.DataFrame({"size": X[:, 0], "plan": plan, "years": np.arange(600) % 5 + y})
+    return frame, y, AdaBoostClassifier(40, algorithm="gentle").fit(frame, y)
+
+
+def test_shape_functions_show_their_shares(ax, customers):
+    X, _, model = customers
+    years, plan = plot.shape_functions(model, ["years", "plan"])
+    heights = years.patches[-1].get_data().values
+    assert_allclose(heights / heights.sum(), model.shape_functions()["years"].shares)
+    assert f"{(X.years == 0).mean():.0%}" in words(years.texts)
+    assert f"basic · {(X.plan == 'basic').mean():.0%}" in words(plan.get_yticklabels())
+    gaps = f"if missing ({X['size'].isna().mean():.0%})"
+    assert plot.shape_function(model, "size", ax=ax).get_xlabel().endswith(gaps)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda row: row,
+        lambda row: row.iloc[0],
+        lambda row: row.iloc[0].to_dict(),
+        lambda row: pytest.importorskip("polars").from_pandas(row),
+    ],
+    ids=["frame", "series", "dict", "polars"],
+)
+def test_a_waterfall_runs_from_the_bias_to_the_score(ax, customers, form):
+    X, _, model = customers
+    row = X[:1].assign(size=np.nan, plan=r"$\gold{$", years=3)
+    assert plot.contributions(model, form(row), ax=ax) is ax
+    *parts, bias = model.contributions(row)[0]
+    names = ["size is missing", r"plan = \$\gold{\$", "years = 3"]
+    widths = [bar.get_width() for bar in ax.patches]
+    drawn = dict(zip(words(ax.get_yticklabels())[1:-1], widths, strict=True))
+    assert drawn == pytest.approx(dict(zip(names, parts, strict=True)))
+    assert_allclose([bar.get_x() for bar in ax.patches], np.cumsum([bias, *widths[:-1]]))
+    assert_allclose(ax.lines[0].get_xdata(), [bias, model.decision_function(row)[0]])
+
+
+def test_a_waterfall_of_one_class_among_many(on, ax):
+    X, y = problem(0, classes=3)
+    model = AdaBoostClassifier(9, algorithm="samme", max_depth=2).fit(X, y)
+    scores = model.decision_function(X[:1])[0]
+    for row, label in [(on(X[0]), None), (list(X[0]), 0), (sparse.csr_array(X[:1]), 1)]:
+        ax.clear()
+        plot.contributions(model, row, top=1, label=label, ax=ax)
+        expected = scores.max() if label is None else scores[label]
+        assert ax.lines[0].get_xdata()[1] == pytest.approx(expected)
+        assert words(ax.get_yticklabels())[2].endswith("other features")
+    with pytest.raises(ValueError, match="one of the classes"):
+        plot.contributions(model, X[0], label="a")
+
+
+def test_a_waterfall_names_what_is_wrong_with_a_row(ax, customers):
+    X, y, model = customers
+    plot.contributions(model, X[:1].assign(plan="new"), ax=ax)
+    assert "plan = new (counts as missing)" in words(ax.get_yticklabels())
+    with pytest.raises(ValueError, match="one row, but row has 600"):
+        plot.contributions(model, X)
+    with pytest.raises(ValueError, match="same order"):
+        plot.contributions(model, X.iloc[0, ::-1])
+    with pytest.raises(TypeError, match="median"):
+        plot.contributions(AdaBoostRegressor(2).fit(X, y), X[:1])
+
+
+def test_a_stump_is_drawn_with_its_sides(ax):
+    X = pd.DataFrame({"$a$": [1.0, 2, 3, np.nan]})
+    model = AdaBoostClassifier().fit(X, ["no", "yes", "yes", "yes"])
+    assert plot.learner(model, 0, ax=ax) is ax
+    assert words(ax.texts) == [
+        "yes",
+        "no, or missing",
+        "'no'\n25% of rows",
+        "'yes'\n75% of rows",
+        "\\$a\\$ <= 1.5\n100% of rows",
+    ]
+    with pytest.raises(ValueError, match="among the 1 rounds"):
+        plot.learner(model, 1)
+
+
+@pytest.mark.parametrize("kind", [AdaBoostClassifier, AdaBoostRegressor])
+def test_a_deep_tree_is_cut_off_but_every_leaf_is_counted(ax, kind):
+    model = kind(2, max_depth=7).fit(*problem(0, classes=3))
+    boxes = words(plot.learner(model, -1, max_depth=2, ax=ax).texts)
+    hidden = [int(box.split()[1]) for box in boxes if box.startswith("…")]
+    shown = [box for box in boxes if box.endswith("rows") and "<=" not in box]
+    assert len(shown) <= 4
+    assert sum(hidden) + len(shown) - len(hidden) == model.estimators_[-1].n_leaves
