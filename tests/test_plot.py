@@ -121,6 +121,15 @@ def test_a_waterfall_runs_from_the_bias_to_the_score(ax, customers, form):
     assert_allclose(ax.lines[0].get_xdata(), [bias, model.decision_function(row)[0]])
 
 
+def test_a_series_keeps_the_kinds_of_its_columns(ax):
+    numbers = np.arange(300)
+    X = pd.DataFrame({"band": pd.cut(numbers % 4, [-1, 1, 3]), "flag": numbers % 3 == 0})
+    X["day"] = pd.date_range("2020", periods=300, tz="UTC")
+    model = AdaBoostClassifier(20).fit(X, (numbers % 4 > 1) * 1 + X.flag + (numbers > 150) > 1)
+    names = words(plot.contributions(model, X.iloc[2], ax=ax).get_yticklabels())
+    assert set(names[1:-1]) == {"band = (1, 3]", "flag = 0", "day = 2020-01-03"}
+
+
 def test_a_waterfall_of_one_class_among_many(on, ax):
     X, y = problem(0, classes=3)
     model = AdaBoostClassifier(9, algorithm="samme", max_depth=2).fit(X, y)

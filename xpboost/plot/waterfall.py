@@ -1,5 +1,6 @@
 """One prediction as a waterfall: from the average score, feature by feature, to the row's."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -10,6 +11,7 @@ from scipy import sparse
 
 from .._backends import CpuBackend, HostArray, is_device_array, to_host
 from .._estimators.base import BaseAdaBoost
+from .._inputs.columns import is_missing, plain_label
 from .._inputs.encoding import encode
 from .._inputs.sources import Source, read_source
 from .._model import explain, outputs
@@ -34,7 +36,7 @@ def contributions(
         raise TypeError("AdaBoostRegressor has no contributions: a weighted median is not a sum.")
     if not isinstance(top, Integral) or top < 1:
         raise ValueError(f"top must be a positive integer. Got {top!r}.")
-    schema, source = fitted.schema, _one_row(row)
+    schema, source = fitted.schema, _one_row(row, fitted.schema)
     table = encode(source, schema, type(model).__name__, fitted.ensemble.features)
     output, axis, title = _subject(fitted, table, label)
     parts = explain.contributions(fitted.ensemble, table, len(schema.kinds))[0, :, output]
@@ -56,12 +58,20 @@ def contributions(
     return ax
 
 
-def _one_row(row: Any) -> Source:
+def _one_row(row: Any, schema: Schema) -> Source:
     names, row = None, to_host(row) if is_device_array(row) else row
-    if hasattr(row, "items") and np.ndim(row) < 2 and not sparse.issparse(row):
-        names, row = column_names(row.keys()), [[value for _, value in row.items()]]
-    elif np.ndim(row) == 1:
-        row = row.reshape(1, -1) if hasattr(row, "ndim") else [list(row)]
+    if sparse.issparse(row):
+        row = row.reshape(-1, row.shape[-1])
+    elif isinstance(row, Mapping) or np.ndim(row) == 1:
+        if hasattr(row, "items"):
+            names, row = column_names(row.keys()), [value for _, value in row.items()]
+        # Outside its column, an interval of pandas.cut would not be taken for a category.
+        row = [
+            [
+                plain_label(value) if feature in schema.codes and not is_missing(value) else value
+                for feature, value in enumerate(row)
+            ]
+        ]
     source = read_source(row, CpuBackend(1))
     if source.shape[0] != 1:
         raise ValueError(f"A waterfall shows one row, but row has {source.shape[0]:,}.")
