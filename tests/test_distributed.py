@@ -187,6 +187,21 @@ def test_rows_stay_matched_after_a_shuffle(workers, frame, algorithm):
     assert model.score(**arguments(shuffled)) == pytest.approx(expected)
 
 
+def test_arrays_from_two_runs_of_a_shuffle_are_refused(workers, frame):
+    workers(2)
+    names = ["x0", "x1", "x3"]
+    shuffled = dd.from_pandas(frame[[*names, "y", "w"]], 12).shuffle("w", shuffle_method="disk")
+    model = AdaBoostClassifier(5).fit(frame[names].values, frame.y.values)
+    expected = model.score(frame[names].values, frame.y.values)
+    for method in (model.fit, model.score):
+        with pytest.raises(ValueError, match="separate runs of a disk shuffle"):
+            method(shuffled[names].values, shuffled.y.values)
+
+    whole, kept = shuffled.values, shuffled.persist()
+    for lazy in [(whole[:, :3], whole[:, 3]), (kept[names].values, kept.y.values)]:
+        assert model.fit(*lazy).score(*lazy) == pytest.approx(expected)
+
+
 def leftovers():
     gc.collect()
     threads = [thread for thread in threading.enumerate() if thread.name == "xpboost-shard"]
@@ -226,14 +241,17 @@ def die_in(name):
 
     def fatal(*arguments):
         calls.append(None)
-        if len(calls) > 5 * (name == "advance"):
+        if len(calls) > 5 * (name == "deliver"):
             os._exit(1)
         return original(*arguments)
 
-    setattr(shard.Shard, name, fatal)
+    async def fatal_coroutine(*arguments):
+        return await fatal(*arguments)
+
+    setattr(shard.Shard, name, fatal_coroutine if name == "deliver" else fatal)
 
 
-@pytest.mark.parametrize("stage", ["__init__", "advance", "columns"])
+@pytest.mark.parametrize("stage", ["deliver", "report", "columns"])
 def test_a_killed_worker_gives_a_clear_error_and_the_next_fit_works(workers, stage):
     client = workers(2)
     X, y = problem(0)

@@ -1,11 +1,13 @@
 """Dask arrays and data frames as lists of row partitions, and those as pieces of columns."""
 
 import importlib
+import itertools
 import math
 from typing import Any
 
 import array_api_compat
 import dask
+from dask.utils import key_split
 from scipy import sparse
 
 from .._inputs.sources import is_dask
@@ -39,6 +41,26 @@ def row_partitions(data: Any, optimize: bool = True) -> list[Any]:
         _require_cupy_transfer()
     whole_rows = data.rechunk({1: -1}) if data.ndim == 2 else data
     return list(whole_rows.to_delayed(optimize_graph=optimize).ravel())
+
+
+def matching_partitions(features: Any, *vectors: Any) -> list[list[Any]]:
+    """The row partitions of X and of each vector. Compute them together, and unoptimised.
+
+    A disk shuffle orders its rows differently in each run. Unoptimised, the columns of one frame
+    come from the same tasks. An array was optimised when it was made, so it may have its own.
+    """
+    optimize = not any(map(is_dask, vectors))
+    groups = [row_partitions(data, optimize) for data in (features, *vectors)]
+    shuffles = [
+        {key for key in group[0].dask if key_split(key) == "diskshuffle"} for group in groups
+    ]
+    if any(a - b and b - a for a, b in itertools.combinations(shuffles, 2)):
+        raise ValueError(
+            "X, y and sample_weight come from separate runs of a disk shuffle, so their rows would"
+            " not match. Pass the frame's columns without turning them into arrays, or call"
+            " persist() on the shuffled frame first."
+        )
+    return groups
 
 
 def _require_cupy_transfer() -> None:

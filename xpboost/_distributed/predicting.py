@@ -12,14 +12,15 @@ from .._inputs.encoding import check_columns, encode
 from .._inputs.sources import read_source
 from .._model.model import Model
 from .._model.tables import DenseTable, Table
-from .partitions import joined, layout, row_partitions
+from .partitions import joined, layout, matching_partitions, row_partitions
 
 Compute = Callable[[Model, Table], Array]
 
 
 def apply_lazily(model: Model, data: Any, compute: Compute, owner: str) -> Any:
     """A Dask array with one chunk for each row partition of a Dask array or data frame."""
-    results = _of_partitions(model, data, compute, owner, optimize=True)
+    check_columns(*layout(data), model.schema, owner)
+    results = _of_partitions(model, row_partitions(data), compute, owner)
     lengths = data.chunks[0] if hasattr(data, "chunks") else [math.nan] * len(results)
     nothing = _of_no_rows(model, data._meta, compute)
     chunks = [
@@ -30,22 +31,17 @@ def apply_lazily(model: Model, data: Any, compute: Compute, owner: str) -> Any:
 
 
 def apply_beside(model: Model, data: Any, compute: Compute, owner: str, *vectors: Any) -> list[Any]:
-    """The computed results, then each vector, with matching rows.
-
-    Computed apart, or optimised, they could come from two runs of a shuffle.
-    """
-    groups = [_of_partitions(model, data, compute, owner, optimize=False)]
-    groups += [row_partitions(vector, optimize=False) for vector in vectors]
-    return [joined(pieces) for pieces in dask.compute(*groups, optimize_graph=False)]
-
-
-def _of_partitions(
-    model: Model, data: Any, compute: Compute, owner: str, optimize: bool
-) -> list[Any]:
-    """The delayed result of each row partition."""
+    """The computed results, then each vector, with matching rows."""
     check_columns(*layout(data), model.schema, owner)
+    partitions, *groups = matching_partitions(data, *vectors)
+    results = _of_partitions(model, partitions, compute, owner)
+    return [joined(pieces) for pieces in dask.compute(results, *groups, optimize_graph=False)]
+
+
+def _of_partitions(model: Model, partitions: list[Any], compute: Compute, owner: str) -> list[Any]:
+    """The delayed result of each row partition."""
     shared = dask.delayed(_Predictor(model, compute, owner), traverse=False)
-    return [shared.predict(partition) for partition in row_partitions(data, optimize)]
+    return [shared.predict(partition) for partition in partitions]
 
 
 class _Predictor:
