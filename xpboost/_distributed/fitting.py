@@ -20,7 +20,7 @@ from .._inputs.request import Arguments, Request, Settings, read_datasets
 from .._inputs.sources import is_dask
 from .._model.document import round_document
 from .._model.model import Model
-from .._model.schema import Kind, Schema
+from .._model.schema import Kinds, Schema
 from .._model.tables import ColumnTable, Table
 from .exchange import DISAGREEMENT
 from .partitions import columns_of, joined, layout, matching_partitions
@@ -38,8 +38,7 @@ def fit_on_cluster(request: Request, n_jobs: int | None, device: str | None) -> 
     if request.earlier is not None:
         check_columns(names, n_features, request.earlier.schema, request.owner)
     if request.validation is not None:
-        kinds: tuple[Kind, ...] = ("number",)
-        expected = Schema(names, kinds * n_features, {})
+        expected = Schema(names, Kinds(n_features), {})
         check_columns(*layout(request.validation.features), expected, request.owner)
     declared = declared_features(request.categorical, names, n_features)
 
