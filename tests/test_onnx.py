@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_iris
 
 from xpboost import AdaBoostClassifier, AdaBoostRegressor
 
@@ -39,6 +40,11 @@ def test_rows_on_and_beside_every_threshold(algorithm, classes, depth):
         )
     X = np.concatenate(rows)
     check(model, X, {"X": X})
+
+
+def test_a_first_tree_with_a_leaf_beside_a_branch():
+    X, y = load_iris(return_X_y=True)
+    check(AdaBoostClassifier(10, max_depth=5).fit(X, y), X)
 
 
 def test_text_columns_are_inputs_of_their_own():

@@ -211,7 +211,9 @@ def _scores(graph: _Graph, model: Model, features: str, columns: dict[int, int])
     # A test is (column, threshold, missing goes left, left, right, left is a leaf, right is one).
     # The first one adds nothing: an ensemble must have a tree.
     tests: list[tuple[Any, ...]] = [(0, 0.0, 0, 0, 1, 1, 1)]
-    leaves, roots = [(0, 0.0), (0, 0.0)], [0]
+    # onnxruntime before 1.24 takes a root for a leaf if its children have the same number, even
+    # if only one is a leaf. A spare leaf keeps the leaves' numbers ahead of the tests'.
+    leaves, roots = [(0, 0.0)] * 3, [0]
     for learner in ensemble.learners:
         values, nodes = ensemble.on_grid(learner.values), learner.nodes
         if len(nodes) == 1:
