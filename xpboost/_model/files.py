@@ -1,5 +1,6 @@
 """Documents as JSON files, with a checksum and an atomic write."""
 
+import errno
 import hashlib
 import json
 import os
@@ -25,7 +26,21 @@ def write(path: str | os.PathLike[str], document: Document) -> None:
     # A lone surrogate becomes \udXXX, which JSON reads back.
     content = ("{\n" + ",\n".join(entries) + "\n}\n").encode("utf-8", "backslashreplace")
 
-    target = Path(path).resolve()
+    target = Path(path)
+    try:
+        if target.exists() and not target.is_file():
+            target.write_bytes(content)  # a pipe or a device, which has a reader to keep
+        else:
+            _replace(target.resolve(), content)
+    except OSError as error:
+        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
+
+
+def _replace(target: Path, content: bytes) -> None:
+    """Put a whole new file in the place of `target`, or else leave it as it is."""
+    # A rename asks only for the folder's permission. The mode is read too, as root passes `access`.
+    if target.exists() and not (os.access(target, os.W_OK) and target.stat().st_mode & 0o222):
+        raise PermissionError(errno.EACCES, "The file is read-only")
     partial = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with partial.open("xb") as file:
@@ -35,8 +50,6 @@ def write(path: str | os.PathLike[str], document: Document) -> None:
         if target.exists():
             shutil.copymode(target, partial)
         partial.replace(target)
-    except OSError as error:
-        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
     finally:
         partial.unlink(missing_ok=True)
 
