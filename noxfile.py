@@ -1,4 +1,7 @@
-"""Checks. Plain `nox` runs lint, the tests on each backend, and the wheel check."""
+# /// script
+# dependencies = ["nox>=2025.10.14", "uv>=0.7"]
+# ///
+"""Checks. `nox --list` describes them, and marks those that plain `nox` runs."""
 
 import re
 import shutil
@@ -9,13 +12,28 @@ from pathlib import Path
 
 import nox
 
-nox.needs_version = ">=2025.2.9"
+nox.needs_version = ">=2025.10.14"
+nox.options.default_venv_backend = "uv"
+nox.options.download_python = "never"  # a session whose Python is not installed is skipped
 PROJECT = nox.project.load_toml("pyproject.toml")
 EXTRAS = "dask,onnx,plot"
+OLDEST_PYTHON = PROJECT["project"]["requires-python"].removeprefix(">=")
+NEWEST_PYTHON = "3.14"  # the newest that has wheels of every test dependency
+IN_PARALLEL = ["--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"]
+# The files that lean most on other libraries. The rest are still collected, and so imported.
+QUICK = "test_clusters or test_frames or test_known_values or test_onnx or test_storage"
 
 
 def install(session: nox.Session, group: str, extras: str = EXTRAS) -> None:
     session.install("-e", f".[{extras}]", *nox.project.dependency_groups(PROJECT, group))
+
+
+def install_at_limit(session: nox.Session) -> None:
+    """On the oldest Python, the lower bounds in pyproject.toml. On any other, the newest."""
+    resolution = "lowest-direct" if session.python == OLDEST_PYTHON else "highest"
+    extras = [f"--extra={extra}" for extra in EXTRAS.split(",")]
+    session.install(f"--resolution={resolution}", "-r", "pyproject.toml", *extras, "--group=test")
+    session.install("--no-deps", "-e", ".")
 
 
 def cuda_extra() -> str | None:
@@ -50,13 +68,33 @@ def tests(session: nox.Session, backend: str) -> None:
             session.skip("no NVIDIA GPU was found")
         extras += f",{cuda}"
     install(session, "test", extras)
-    session.run("pytest", "--backend", backend, *session.posargs)
+    session.run("pytest", "--backend", backend, *IN_PARALLEL, *session.posargs)
 
 
-@nox.session
+@nox.session(python=OLDEST_PYTHON, default=False)
+def oldest(session: nox.Session) -> None:
+    """The test suite on the oldest Python and packages that pyproject.toml allows."""
+    install_at_limit(session)
+    session.run("pytest", *IN_PARALLEL, *session.posargs)
+
+
+@nox.session(python=NEWEST_PYTHON, default=False)
+def newest(session: nox.Session) -> None:
+    """The test suite on the newest Python and packages."""
+    install_at_limit(session)
+    session.run("pytest", *IN_PARALLEL, *session.posargs)
+
+
+@nox.session(python=[OLDEST_PYTHON, NEWEST_PYTHON])
+def quick(session: nox.Session) -> None:
+    """A part of `oldest` and of `newest`."""
+    install_at_limit(session)
+    session.run("pytest", "-k", QUICK, *IN_PARALLEL, *session.posargs)
+
+
+@nox.session(venv_backend="venv")  # with pip, as the README installs it
 def wheel(session: nox.Session) -> None:
     """Build the wheel, install it alone, and use it from outside the checkout."""
-
     example = Path("examples/breast_cancer.py").resolve()
     with tempfile.TemporaryDirectory() as folder:
         session.run("python", "-m", "pip", "wheel", "--quiet", "--no-deps", "-w", folder, ".")
@@ -67,7 +105,7 @@ def wheel(session: nox.Session) -> None:
             session.run("python", "-c", f"from importlib import resources; assert {typed}")
 
 
-@nox.session(default=False)
+@nox.session(default=False, venv_backend="venv")  # pip's settings choose the build of PyTorch
 def torch(session: nox.Session) -> None:
     """The test suite on PyTorch tensors."""
     install(session, "test")
