@@ -30,7 +30,9 @@ def gappy(rng, values):
 def people():
     rng = np.random.default_rng(0)
     city, age = rng.choice(["Åre", "Bern", "Cork", 'D"a', "Eger"], 600), rng.integers(18, 80, 600)
-    day = np.datetime64("2020-01-01T00:00:00", "us") + rng.integers(10**14, size=600)
+    day = np.datetime64("2020-01-01T00:00:00", "us") + rng.integers(10**14, size=600).astype(
+        "m8[us]"
+    )
     member = rng.random(600) < 0.5
     signal = np.isin(city, ["Åre", "Cork"]) + age / 40 + member + (day > np.sort(day)[300])
     columns = {"city": city, "age": age, "day": day, "member": member, "wait": day - day.min()}
@@ -79,7 +81,7 @@ def test_a_numeric_frame_gives_the_arrays_model(frame):
 
 @each_library
 def test_the_unit_of_dates_changes_no_answer(frame):
-    times = np.datetime64("1969-12-31T23:59:59.000") + np.arange(2000) * 7
+    times = np.datetime64("1969-12-31T23:59:59.000") + np.arange(2000) * np.timedelta64(7, "ms")
     y = np.arange(2000) // 150 % 2
     model = AdaBoostClassifier(40).fit(frame({"t": times}), y)
     expected = model.decision_function(frame({"t": times}))
@@ -181,7 +183,7 @@ def test_many_classes_group_categories():
 
 THIRDS = np.arange(300) % 3
 MIDDLE = THIRDS == 1
-MOMENTS = np.datetime64("2024-01-01T00:00:00", "ms") + THIRDS * 1500
+MOMENTS = np.datetime64("2024-01-01T00:00:00", "ms") + THIRDS * np.timedelta64(1500, "ms")
 UTC = pd.Series(MOMENTS).dt.tz_localize("UTC")
 
 
@@ -273,7 +275,7 @@ def test_the_codes_of_an_ordered_type_follow_its_order(tmp_path):
 
 def test_a_frame_of_sparse_columns_stays_sparse():
     rng = np.random.default_rng(0)
-    matrix = sparse.random_array((15_000, 400), density=2e-3, rng=rng)
+    matrix = sparse.random_array((15_000, 400), density=2e-3, random_state=rng)
     dense = np.where(rng.random(15_000) < 0.1, np.nan, rng.standard_normal(15_000))
     X = pd.DataFrame.sparse.from_spmatrix(matrix).astype(pd.SparseDtype(float, 0.0))
     X[400] = dense

@@ -164,7 +164,7 @@ def test_stored_zeros_and_duplicates_are_handled_on_a_copy():
 
 
 def test_sparse_is_never_made_dense():
-    X = sparse.random_array((20_000, 30_000), density=2e-4, rng=np.random.default_rng(0))
+    X = sparse.random_array((20_000, 30_000), density=2e-4, random_state=np.random.default_rng(0))
     y = X @ np.random.default_rng(0).standard_normal(30_000) > 0
     tracemalloc.start()
     AdaBoostClassifier(5).fit(X, y).predict(X)
