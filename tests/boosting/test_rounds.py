@@ -5,10 +5,12 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_breast_cancer
+from sklearn.exceptions import ConvergenceWarning
 
 import xpboost
 from xpboost import AdaBoostClassifier, AdaBoostRegressor
-from xpboost._boosting.stopping import checkpoints
+from xpboost._boosting.calibration import checkpoints
 
 from ..problems import ALGORITHMS, estimator, problem, rounds_of
 
@@ -19,7 +21,7 @@ from ..problems import ALGORITHMS, estimator, problem, rounds_of
 def test_early_stopping_keeps_the_best_round_and_its_history(on, algorithm, classes):
     X, y = problem(0, 500, "gaps", classes)
     weights = np.random.default_rng(0).random(200)
-    model = estimator(algorithm, 400, early_stopping=True, n_iter_no_change=5)
+    model = estimator(algorithm, 400, early_stopping=True, scoring="error", n_iter_no_change=5)
     model.fit(
         on(X[:300]),
         on(y[:300]),
@@ -30,13 +32,18 @@ def test_early_stopping_keeps_the_best_round_and_its_history(on, algorithm, clas
     history = model.history_
     assert model.stop_reason_ == "early_stopping"
     assert model.n_estimators_ + 5 <= len(history["validation"]) < 400
-    assert history["validation"][model.n_estimators_ - 1] == history["validation"].min()
+    eligible = history["validation"][5 if classes else 0 :]
+    assert history["validation"][model.n_estimators_ - 1] == eligible.min()
 
     extra = {"keep_best": False} if algorithm == "r2" else {}
     plain = estimator(algorithm, len(history["train"]), **extra).fit(on(X[:300]), on(y[:300]))
     assert rounds_of(model) == rounds_of(plain)[: model.n_estimators_]
     stages = np.array([on.back(stage) for stage in plain.staged_predict(on(X))])
     losses = (stages != y) if classes else (stages - y) ** 2
+    if not classes:  # between a regressor's measurements, the history repeats the last one
+        measured = np.array([*range(1, 9), 10, 12, 15, 18, 22, 27, 33, 41, 51, 63, len(stages)])
+        measured = np.unique(measured[measured <= len(stages)]) - 1
+        losses = losses[measured[np.searchsorted(measured, range(len(stages)), "right") - 1]]
     assert_allclose(history["train"], losses[:, :300].mean(axis=1), atol=1e-12)
     assert_allclose(history["validation"], losses[:, 300:] @ weights / weights.sum(), atol=1e-12)
 
@@ -44,7 +51,9 @@ def test_early_stopping_keeps_the_best_round_and_its_history(on, algorithm, clas
 def test_the_held_out_rows_are_stratified_and_not_trained_on():
     X, y = problem(0, 1000)
     y[:980], y[-1] = 0, 2
-    model = AdaBoostClassifier(3, early_stopping=True, validation_fraction=0.25, random_state=0)
+    model = AdaBoostClassifier(
+        3, early_stopping=True, scoring="error", validation_fraction=0.25, random_state=0
+    )
     shares = np.array(
         [node["share"] for each in rounds_of(model.fit(X, y)) for node in each["nodes"]]
     )
@@ -54,14 +63,15 @@ def test_the_held_out_rows_are_stratified_and_not_trained_on():
     assert_allclose(model.history_["validation"] * (1000 - trained) % 1, 0, atol=1e-9)
 
 
-def test_early_stopping_waits_while_the_error_stands_still_but_the_model_learns():
+@pytest.mark.parametrize("scoring", ["loss", "error"])
+def test_early_stopping_waits_while_the_error_stands_still_but_the_model_learns(scoring):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((6000, 4))
     y = X.sum(axis=1) > 3.5
-    model = AdaBoostClassifier(400, learning_rate=0.1, early_stopping=True, random_state=0).fit(
-        X, y
-    )
-    assert np.ptp(model.history_["validation"][:20]) < 0.002
+    model = AdaBoostClassifier(
+        400, learning_rate=0.1, early_stopping=True, scoring=scoring, random_state=0
+    ).fit(X, y)
+    assert model.truncate(20).score(X, y) == pytest.approx(1 - y.mean(), abs=0.002)
     assert 1 - model.score(X, y) < 0.75 * y.mean()
 
 
@@ -108,9 +118,76 @@ def test_a_warm_start_after_a_perfect_learner_adds_nothing():
     assert model.set_params(n_estimators=9).fit([[0], [1]], [0, 1]).n_estimators_ == 1
 
 
+def test_a_warm_start_with_no_rounds_to_add_changes_nothing():
+    X, y = problem(0)
+    model = AdaBoostClassifier(10, warm_start=True).fit(X, y)
+    before = model.predict_proba(X)
+    with pytest.warns(UserWarning, match="already has n_estimators=10"):
+        model.fit(X, 1 - y)
+    assert_array_equal(model.predict_proba(X), before)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "classes", "change"),
+    [
+        ("discrete", 2, {"early_stopping": True}),
+        ("r2", 0, {"early_stopping": True}),
+        ("r2", 0, {"keep_best": True}),
+    ],
+)
+def test_a_warm_start_keeps_the_stored_rounds(algorithm, classes, change):
+    X, y = problem(0, 400, classes=classes)
+    extra = {} if classes else {"keep_best": False, "learning_rate": 0.3}
+    model = estimator(algorithm, 70, warm_start=True, random_state=0, **extra).fit(X, y)
+    stored = rounds_of(model)
+    model.set_params(n_estimators=120, **change).fit(*problem(1, 400, classes=classes))
+    assert rounds_of(model)[: len(stored)] == stored
+
+
+@pytest.mark.parametrize(("before", "after"), [([0], "from_dtype"), ([], [0]), ([0], None)])
+def test_a_warm_start_refuses_other_categorical_features(before, after):
+    X, y = problem(0, kind="ties")
+    model = AdaBoostClassifier(3, warm_start=True, categorical_features=before).fit(X, y)
+    model = pickle.loads(pickle.dumps(model.set_params(n_estimators=6, categorical_features=after)))
+    with pytest.raises(ValueError, match=r"categorical_features .* differ in \['x0'\]"):
+        model.fit(X, y)
+    mask = [feature in before for feature in range(5)]
+    assert model.set_params(categorical_features=mask).fit(X, y).n_estimators_ == 6
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "classes", "name", "before", "after"),
+    [("r2", 0, "loss", "square", "linear"), ("real", 2, "class_weight", {0: 3}, "balanced")],
+)
+def test_results_do_not_depend_on_later_parameters(
+    tmp_path, algorithm, classes, name, before, after
+):
+    X, y = problem(0, classes=classes)
+    model = estimator(algorithm, 8, **{name: before}).fit(X, y)
+    expected = model.boosting_weights(X, y)
+    model.set_params(**{name: after}).save(tmp_path / "model.json")
+    for copy in (model, xpboost.load(tmp_path / "model.json")):
+        assert_array_equal(copy.boosting_weights(X, y), expected)
+
+
+def test_a_learning_rate_that_overshoots_is_warned_of():
+    X, y = load_breast_cancer(return_X_y=True)
+    with pytest.warns(ConvergenceWarning, match="learning_rate=2 "):
+        AdaBoostClassifier(learning_rate=2).fit(X, y)
+    assert AdaBoostClassifier(learning_rate=1.5).fit(X, y).score(X, y) == 1
+
+
+def test_rows_in_another_order_are_taken_by_position_with_a_warning():
+    pd = pytest.importorskip("pandas")
+    X, y = problem(0)
+    with pytest.warns(UserWarning, match="order"):
+        model = AdaBoostClassifier(3).fit(pd.DataFrame(X), pd.Series(y, np.arange(300)[::-1]))
+    assert rounds_of(model) == rounds_of(AdaBoostClassifier(3).fit(X, y))
+
+
 def test_a_warm_start_refuses_what_it_cannot_continue():
     X, y = problem(0)
-    model = AdaBoostClassifier(5, warm_start=True).fit(X, y)
+    model = AdaBoostClassifier(5, warm_start=True).fit(X, y).set_params(n_estimators=6)
     with pytest.raises(ValueError, match="classes of the earlier fit"):
         model.fit(X, y + 1)
     with pytest.raises(ValueError, match="at least the 5 rounds"):

@@ -55,6 +55,8 @@ def test_column_names(kind):
         ("resample", "yes"),
         ("class_weight", {0: -1}),
         ("categorical_features", "city"),
+        ("scoring", "auc"),
+        ("scoring", None),
         ("validation_fraction", 1),
         ("n_iter_no_change", 0),
         ("device", "gpu"),

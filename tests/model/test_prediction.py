@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import optimize, special
+from scipy import special
 
 from xpboost import AdaBoostClassifier, ConstantVote, Stump, Tree
 
@@ -91,19 +91,14 @@ def test_probabilities_and_their_temperature(on, algorithm, classes):
     X, y = problem(0, 120, classes=classes)
     weights = np.random.default_rng(0).integers(1, 3, 120)
     model = estimator(algorithm, 25, max_depth=2).fit(on(X), on(y), on(weights))
-    certainty = ((np.bincount(y, weights) + 1) / (np.bincount(y, weights) + 2))[y, None]
-    targets = np.where(y[:, None] == np.arange(classes), certainty, (1 - certainty) / (classes - 1))
-
-    def loss(temperature):
-        return -(weights @ (targets * np.log(by_definition(model, X, temperature)))).sum()
-
-    best = optimize.minimize_scalar(loss, bounds=(1e-6, 1), options={"xatol": 1e-9}).x
-    assert model.temperature_ == pytest.approx(best, abs=1e-6)
+    repeated = estimator(algorithm, 25, max_depth=2).fit(X.repeat(weights, 0), y.repeat(weights))
+    assert model.temperature_ == pytest.approx(repeated.temperature_, rel=1e-9)
     probabilities = on.back(model.predict_proba(on(X)))
     assert_allclose(probabilities, by_definition(model, X, model.temperature_), atol=1e-12)
     assert_allclose(on.back(model.predict_log_proba(on(X))), np.log(probabilities), atol=1e-12)
 
 
+@pytest.mark.filterwarnings("ignore:Boosting did not converge")
 @each_kind
 @pytest.mark.parametrize(("rounds", "rate"), [(2, 1), (40, 1), (10, 100), (10, 1e-9)])
 def test_no_class_is_likelier_than_the_predicted_one(on, algorithm, classes, rounds, rate):

@@ -169,3 +169,10 @@ def test_format_1_still_loads(name):
     assert model.predict(X).tolist() == predictions
     for mine, kept in zip(outputs(model, X)[1:], scores, strict=True):
         assert_allclose(mine, kept, rtol=0, atol=1e-12)
+
+
+def test_format_1_takes_the_fits_parameters_from_the_saved_ones():
+    regressor = xpboost.load(KEPT / "r2.json")
+    assert regressor._model.loss == regressor.loss
+    model = xpboost.load(KEPT / "discrete.json")
+    assert model.truncate(1).temperature_ == model.temperature_

@@ -12,121 +12,98 @@ from .._inputs.dataset import Dataset
 from .._model.ensemble import Ensemble, Learner
 from .._model.model import StopReason
 from .._model.scoring import RunningMedian, RunningSum
-from .._model.votes import logit_scale, margins, winners
 from .._search.least_squares import Range
 from .._search.tree import Tree
+from .assembly import Task
+from .meters import ClassMeter, Meter, RegressionMeter, ScorerMeter, squared_error
 
-# A row's exponential loss counts up to this, so that the weighted sum can be a whole number.
-_MOST_LOSS = 256.0
-# exp(-m) is taken as (1 - m / 32)^32: unlike `exp`, squaring rounds alike on every backend.
-_SQUARINGS = 5
-
-
-def squared_error(data: Dataset, predictions: Array, scaling: Range) -> float:
-    """The mean squared error under the starting weights, on the targets' [0, 1] scale."""
-    xp = data.backend.xp
-    squares = (scaling.scaled(predictions) - scaling.scaled(data.targets)) ** 2
-    if data.start is None:
-        return float(xp.mean(squares))
-    return float(xp.sum(squares * data.start) / xp.sum(data.start))
-
-
-def checkpoints(n_rounds: int) -> list[int]:
-    """1, 2, 3, 4, 6, 8, 12, ... and the last round: a median costs as much as all its rounds."""
-    counts = {step << power for power in range(n_rounds.bit_length()) for step in (1, 3)}
-    return [*sorted(count for count in counts if count < n_rounds), n_rounds]
+# A classifier keeps at least this many rounds. The first ones mostly learn the class prior, and a
+# handful of validation rows of a rare class can make that look best.
+_FEWEST_ROUNDS = 6
+# A median costs as much as all its rounds, so it is taken each time that they grow by this share.
+_MEDIAN_GROWTH = 0.25
 
 
 def best_checkpoint(data: Dataset, counts: list[int], medians: Array) -> int:
     """The fewest rounds whose (rows, checkpoints) medians have the least squared error."""
     scaling = Range.of(data.backend.xp, data.targets)
-    errors = np.array([squared_error(data, medians[:, i], scaling) for i in range(len(counts))])
+    errors = np.array(
+        [float(squared_error(data, medians[:, i], scaling)) for i in range(len(counts))]
+    )
     return counts[int(np.argmax(errors <= errors.min() * (1 + 1e-9)))]
 
 
-class _ClassMeter:
-    """A classifier's error on some rows, and its exponential loss. Both are whole-number sums."""
-
-    def __init__(self, data: Dataset, base: HostArray, algorithm: str) -> None:
-        assert data.classes is not None
-        self._data, self._base = data, base
-        self._slope = logit_scale(algorithm, len(data.classes)) / 2 / 2**_SQUARINGS
-        self._running: RunningSum | None = None
-        self._masses = data.masses(even=True)
-        self._whole = float(data.backend.xp.sum(self._masses))
-
-    def add(self, learner: Learner, leaves: Array) -> tuple[float, float]:
-        data, xp = self._data, self._data.backend.xp
-        if self._running is None:
-            first = Ensemble([learner], self._base)
-            self._running = RunningSum(data.backend, leaves.shape[0], first)
-        scores = self._running.add(learner, leaves)
-        wrong = xp.where(winners(xp, scores) != data.targets, self._masses, 0.0)
-        losses = 1 - margins(data.backend, scores, data.targets) * self._slope
-        losses = xp.minimum(xp.maximum(losses, 0.0), 2.0)
-        for _ in range(_SQUARINGS):
-            losses *= losses
-        losses = xp.round(self._masses * xp.minimum(losses / _MOST_LOSS, 1.0))
-        return float(xp.sum(wrong)) / self._whole, float(xp.sum(losses))
-
-
-class _RegressionMeter:
-    """A regressor's mean squared error on some rows, and that on a scale safe from overflow."""
-
-    def __init__(self, data: Dataset, scaling: Range) -> None:
-        self._data, self._scaling = data, scaling
-        self._running = RunningMedian(data.backend)
-
-    def add(self, learner: Learner, leaves: Array) -> tuple[float, float]:
-        error = squared_error(self._data, self._running.add(learner, leaves), self._scaling)
-        span = 2 * (self._scaling.half_span or 1.0)
-        return error * span * span, error
+def _meters(task: Task, parts: list[Dataset]) -> list[Meter]:
+    scoring, training = task.settings.scoring, task.training
+    if callable(scoring):
+        return [ScorerMeter(data, scoring, task.settings.algorithm) for data in parts]
+    if training.classes is None:
+        scaling = Range.of(training.backend.xp, training.targets)
+        return [RegressionMeter(data, scaling) for data in parts]
+    return [ClassMeter(data, by_error=scoring == "error") for data in parts]
 
 
 class EarlyStopping:
-    """Stops once neither the validation error nor a smoother loss has fallen for some rounds.
+    """Stops once none of the validation rows' costs has reached a new low for some rounds."""
 
-    The error alone can stand still for many rounds while the model learns, as with a rare class.
-    """
-
-    def __init__(
-        self,
-        training: Dataset,
-        validation: Dataset,
-        base: HostArray,
-        algorithm: str,
-        patience: int,
-        leaves_of: Callable[[Learner], Array],
-    ) -> None:
+    def __init__(self, task: Task, base: HostArray, leaves_of: Callable[[Learner], Array]) -> None:
         """`leaves_of` gives the leaf of each validation row."""
-        self._backend, self._patience, self._leaves_of = training.backend, patience, leaves_of
-        self._meters: list[_ClassMeter | _RegressionMeter]
-        if training.classes is None:
-            scaling = Range.of(training.backend.xp, training.targets)
-            self._meters = [_RegressionMeter(data, scaling) for data in (training, validation)]
-        else:
-            self._meters = [_ClassMeter(data, base, algorithm) for data in (training, validation)]
-        self._errors: list[tuple[float, float]] = []
-        self._best, self._least_loss, self._last_gain = (math.inf, math.inf), math.inf, 0
-        self.best_round = 0
-        """How many rounds give the least validation error; the loss breaks ties."""
+        assert task.validation is not None
+        self._backend, self._base, self._leaves_of = task.training.backend, base, leaves_of
+        self._patience, self._is_median = task.settings.patience, task.settings.algorithm == "r2"
+        self._meters = _meters(task, [task.training, task.validation])
+        self._running: list[RunningSum | RunningMedian] = []
+        n_stored = len(task.earlier.ensemble.learners) if task.earlier else 0
+        self._fewest = max(n_stored, 1 if task.training.classes is None else _FEWEST_ROUNDS)
+        self._shown: list[tuple[float, ...]] = []  # by round, up to the last that was measured
+        self._rounds, self._due = 0, 1
+        self._best: tuple[float, ...] = ()
+        self._lows: list[float] = []
+        self._best_round = self._last_gain = self._fewest
 
     def see(self, tree: Tree, learner: Learner) -> StopReason | None:
-        """Measure one more round."""
-        training, _ = self._meters[0].add(learner, tree.leaf_of_row(self._backend))
-        error, loss = self._meters[1].add(learner, self._leaves_of(learner))
-        self._errors.append((training, error))
-        rounds = len(self._errors)
-        if error < self._best[0] or loss < self._least_loss:
-            self._last_gain, self._least_loss = rounds, min(loss, self._least_loss)
-        if (error, loss) < self._best:
-            self._best, self.best_round = (error, loss), rounds
-        return "early_stopping" if rounds - self._last_gain >= self._patience else None
+        """Take in one more round, and measure the model if that is due."""
+        leaves = tree.leaf_of_row(self._backend), self._leaves_of(learner)
+        self._running = self._running or [self._start(learner, own.shape[0]) for own in leaves]
+        for running, own in zip(self._running, leaves, strict=True):
+            running.add(learner, own)
+        self._rounds += 1
+        if self._rounds not in (self._due, self._fewest):
+            return None
+        if self._rounds == self._due:
+            self._due += max(1, math.floor(self._due * _MEDIAN_GROWTH)) if self._is_median else 1
+        self._measure()
+        return "early_stopping" if self._rounds - self._last_gain >= self._patience else None
 
-    def history(self) -> dict[str, HostArray]:
-        """The training and validation error after each round."""
-        errors = np.array(self._errors).reshape(-1, 2)
-        return {"train": errors[:, 0].copy(), "validation": errors[:, 1].copy()}
+    def result(self) -> tuple[int, dict[str, HostArray]]:
+        """After the last round: how many rounds to keep, and the history of all that ran."""
+        if len(self._shown) < self._rounds:
+            self._measure()
+        shown = np.array(self._shown).reshape(-1, 2)
+        history = {"train": shown[:, 0].copy(), "validation": shown[:, 1].copy()}
+        return min(self._best_round, self._rounds), history
+
+    def _start(self, first: Learner, n_rows: int) -> RunningSum | RunningMedian:
+        if self._is_median:
+            return RunningMedian(self._backend)
+        return RunningSum(self._backend, n_rows, Ensemble([first], self._base))
+
+    def _measure(self) -> None:
+        meters = self._meters
+        summaries = self._backend.read(
+            *(meter.summary(own.scores()) for meter, own in zip(meters, self._running, strict=True))
+        )
+        training, validation = (m.figures(s) for m, s in zip(meters, summaries, strict=True))
+        self._shown += self._shown[-1:] * (self._rounds - 1 - len(self._shown))
+        self._shown.append((training.shown, validation.shown))
+        if self._rounds < self._fewest:
+            return
+        costs = validation.costs
+        if not self._best or costs < self._best:
+            self._best, self._best_round = costs, self._rounds
+        lows = list(map(min, self._lows or costs, costs))
+        if lows != self._lows:
+            self._lows, self._last_gain = lows, self._rounds
 
 
 class Progress:

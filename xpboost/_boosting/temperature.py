@@ -1,52 +1,74 @@
-"""The one number that turns a classifier's scores into calibrated probabilities."""
-
-import functools
-import math
+"""The factor on a classifier's logits that gives the least log loss on some labelled rows."""
 
 import numpy as np
-from scipy.optimize import brentq
 
-from .._backends import Array
-from .._inputs.dataset import Dataset
-from .._model.votes import log_logistic, log_probabilities, own_outputs
+from .._backends import HostArray
 
-_LEAST = 1e-6
+# The range of the tempered logits' spread. At the least, probabilities still rank the rows.
+LEAST_SPREAD, _MOST_SPREAD = 1e-2, 1e3
+# The search ends on a step this small in log T. Its steps are Newton's, so the error is smaller.
+_LAST_STEP, _MOST_STEPS = 3e-3, 30
 
 
-def fit_temperature(data: Dataset, logits: Array, softmax: bool) -> float:
-    """The T in [1e-6, 1] of least training log loss against Platt's smoothed targets."""
-    backend, xp = data.backend, data.backend.xp
-    outputs = logits.shape[1]
-    counts = data.class_observations()
-    certainty = backend.array((counts + 1) / (counts + 2))
+def smoothed_targets(labels: HostArray, observations: HostArray, n_classes: int) -> HostArray:
+    """The (classes, rows) probabilities to aim for: nearly 1 for the row's own class.
 
-    def slope_of(rows: slice, temperature: float) -> float:
-        scores, labels = logits[rows, :], data.targets[rows]
-        own = backend.gather(certainty, labels)[:, None]
-        targets = xp.where(
-            own_outputs(backend, labels, outputs), own, (1 - own) / (len(counts) - 1)
-        )
-        if outputs == 1:
-            slopes = (0.5 + 0.5 * xp.tanh(scores * (temperature / 2)) - targets) * scores
-        else:
-            tempered = scores * temperature
-            slopes = (xp.exp(log_probabilities(xp, tempered, softmax)) - targets) * scores
-            if not softmax:
-                slopes *= xp.exp(log_logistic(xp, -tempered))
-        return float(xp.sum(slopes if data.start is None else slopes * data.start[rows][:, None]))
+    For two classes they are Platt's (1999). Unsmoothed, rows that are all right ask for certainty.
+    """
+    doubt = 1 / (n_classes - 1)
+    counts = np.bincount(labels, observations, n_classes)
+    rest = (doubt / (counts + 2 * doubt))[labels]
+    return np.where(np.arange(n_classes)[:, None] == labels, 1 - rest, rest / (n_classes - 1))
 
-    @functools.cache
-    def slope(log_temperature: float) -> float:
-        of_chunk = functools.partial(slope_of, temperature=math.exp(log_temperature))
-        return math.fsum(backend.map(of_chunk, backend.chunks(logits.shape[0], 8 * outputs)))
 
-    # Most temperatures are near 1, so the bracket starts there and widens.
-    upper = 0.0
-    if slope(upper) <= 0:
-        return 1.0
-    for lower in np.log([0.8, 0.3, 0.03, 1e-3, _LEAST]).tolist():
-        if slope(lower) < 0:
-            # `brentq` keeps its function in a reference cycle, which must not hold the scores.
-            return math.exp(brentq(lambda at, f: f(at), lower, upper, (slope,), xtol=1e-11))
-        upper = lower
-    return _LEAST
+def spreads(logits: HostArray, masses: HostArray) -> HostArray:
+    """The (models,) root mean square of (models, outputs, rows) logits, about each row's mean."""
+    if logits.shape[1] > 1:
+        logits = logits - logits.mean(axis=1, keepdims=True)
+    squares = np.einsum("mor,mor,r->m", logits, logits, masses)
+    return np.where(squares > 0, np.sqrt(squares), 1.0)
+
+
+def best_temperatures(
+    logits: HostArray, targets: HostArray, masses: HostArray, softmax: bool
+) -> HostArray:
+    """The best factor for each of several models' (models, outputs, rows) logits.
+
+    `masses` sum to 1. `softmax` is as in `votes.log_probabilities`.
+    """
+    spread = spreads(logits, masses)
+    logits = logits / spread[:, None, None]
+    low, high = (np.full(len(logits), bound) for bound in (LEAST_SPREAD, _MOST_SPREAD))
+    found, going = np.full(len(logits), 2.0), np.arange(len(logits))
+    for _ in range(_MOST_STEPS):
+        at = found[going]
+        slope, curvature = _derivatives(logits[going], at, targets, masses, softmax)
+        low[going[slope <= 0]], high[going[slope > 0]] = at[slope <= 0], at[slope > 0]
+        newton = at - slope / np.maximum(curvature, 1e-100)
+        inside = (low[going] <= newton) & (newton <= high[going])
+        found[going] = np.where(inside, newton, np.sqrt(low[going] * high[going]))
+        going = going[np.abs(np.log(found[going] / at)) > _LAST_STEP]
+        if not len(going):
+            break
+    return np.asarray(found / spread)
+
+
+def _derivatives(
+    logits: HostArray, temperatures: HostArray, targets: HostArray, masses: HostArray, softmax: bool
+) -> tuple[HostArray, HostArray]:
+    """The slope of each model's log loss in its temperature, and the expected curvature."""
+    tempered = logits * temperatures[:, None, None]
+    if softmax and logits.shape[1] > 1:
+        chances = np.exp(np.maximum(tempered - tempered.max(axis=1, keepdims=True), -200))
+    else:
+        chances = 1 / (1 + np.exp(-np.clip(tempered, -200, 200)))
+    if logits.shape[1] == 1:
+        slopes = ((chances - targets[1]) * logits)[:, 0]
+        curvatures = (chances * (1 - chances) * logits**2)[:, 0]
+    else:
+        rates = logits if softmax else logits * (1 - chances)  # of each class's log chance
+        pulls, whole = chances * rates, chances.sum(axis=1)
+        mean = pulls.sum(axis=1) / whole
+        slopes = mean - np.einsum("mor,or->mr", rates, targets)
+        curvatures = np.einsum("mor,mor->mr", pulls, rates) / whole - mean**2
+    return np.einsum("mr,r->m", slopes, masses), np.einsum("mr,r->m", curvatures, masses)

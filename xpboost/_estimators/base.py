@@ -1,6 +1,7 @@
 """What the classifier and the regressor share."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from numbers import Integral
@@ -11,9 +12,10 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
 from .._backends import Array, Backend, HostArray, backend_of
-from .._inputs.encoding import encode
+from .._inputs.encoding import declared_features, encode
 from .._inputs.request import Arguments, Request, Settings
 from .._inputs.sources import is_dask, read_source
+from .._inputs.vectors import warn_if_misaligned
 from .._model import files
 from .._model.document import from_document, to_document
 from .._model.ensemble import Learner
@@ -24,7 +26,7 @@ from .._model.schema import are_text
 from .._model.tables import Table
 from .._model.views import ConstantVote, Stump, Tree, views
 from .fitting import fit_here
-from .parameters import check_parameters, draw_seed, to_plain
+from .parameters import check_parameters, draw_seed, read_scoring, to_plain, with_fit_parameters
 
 
 class BaseAdaBoost(BaseEstimator):
@@ -64,9 +66,21 @@ class BaseAdaBoost(BaseEstimator):
                 raise ValueError("X_val and y_val must be given together.")
             if not parameters["early_stopping"]:
                 raise ValueError("X_val is only used for early stopping: set early_stopping=True.")
+            warn_if_misaligned(X_val, y_val, sample_weight_val, "_val")
             validation = Arguments(X_val, y_val, sample_weight_val)
+        warn_if_misaligned(X, y, sample_weight)
         holds_out = parameters["early_stopping"] and validation is None
         earlier = vars(self).get("_model") if parameters["warm_start"] else None
+        if earlier is not None:
+            _check_warm_start(parameters, earlier)
+            if parameters["n_estimators"] == len(earlier.ensemble.learners):
+                warnings.warn(
+                    f"The model already has n_estimators={self.n_estimators} rounds, so this warm"
+                    " start changes nothing. Raise n_estimators, or set warm_start=False to refit.",
+                    UserWarning,
+                    stacklevel=2,
+                )
+                return self
         request = Request(
             owner=type(self).__name__,
             settings=_settings(parameters, earlier),
@@ -85,17 +99,21 @@ class BaseAdaBoost(BaseEstimator):
             with backend_of(X, self.n_jobs, parameters["device"]) as backend:
                 model = fit_here(request, backend)
         self._review(model)
-        self._model = model
+        if earlier is not None and len(model.ensemble.learners) == len(earlier.ensemble.learners):
+            # The new rows taught it nothing, so they must not change its probabilities either.
+            self._model = replace(earlier, stop_reason=model.stop_reason, history=model.history)
+        else:
+            self._model = with_fit_parameters(model, parameters)
         return self
 
     def truncate(self, n: int) -> Self:
-        """A new estimator with the first `n` rounds. A classifier keeps its temperature."""
+        """A new estimator with the first `n` rounds. A classifier gets their temperature."""
         model = self._fitted()
         if not isinstance(n, Integral) or not 1 <= n <= self.n_estimators_:
             raise ValueError(f"n must be an integer from 1 to {self.n_estimators_}. Got {n!r}.")
         shorter: Self = clone(self).set_params(n_estimators=n)
         if n < self.n_estimators_:
-            model = replace(model, ensemble=model.ensemble.first(n), stop_reason="truncated")
+            model = model.first(n, "truncated")
         shorter._model = model
         return shorter
 
@@ -150,7 +168,7 @@ class BaseAdaBoost(BaseEstimator):
 
     @property
     def history_(self) -> dict[str, HostArray]:
-        """With early stopping, the "train" and "validation" error after each round that ran."""
+        """With early stopping, the "train" and "validation" `scoring` after each round that ran."""
         history = self._fitted().history
         if history is None:
             raise AttributeError("history_ needs early_stopping=True, and more than one class.")
@@ -175,7 +193,11 @@ class BaseAdaBoost(BaseEstimator):
         public = next(kind for kind in type(self).__mro__ if kind.__module__ == "xpboost")
         self.__dict__.update(vars(public()) | state)
         if "_model" in state:
-            self._model = from_document(state["_model"])
+            self._restore(from_document(state["_model"]), state["_model"]["version"])
+
+    def _restore(self, model: Model, version: int) -> None:
+        """Take a stored model. Format 1 kept the fit's parameters only as the estimator's own."""
+        self._model = with_fit_parameters(model, vars(self)) if version == 1 else model
 
     def _review(self, model: Model) -> None:
         """Warn of anything about a new model that the user should know."""
@@ -228,32 +250,44 @@ class BaseAdaBoost(BaseEstimator):
         )
 
 
+def _check_warm_start(parameters: dict[str, Any], earlier: Model) -> None:
+    """Refuse parameters under which the stored rounds would not make sense."""
+    algorithm, n_rounds = parameters.get("algorithm", "r2"), parameters["n_estimators"]
+    n_stored, schema = len(earlier.ensemble.learners), earlier.schema
+    if algorithm != earlier.algorithm:
+        raise ValueError(
+            f"warm_start cannot continue a {earlier.algorithm!r} model as {algorithm!r}."
+        )
+    if n_rounds < n_stored:
+        raise ValueError(
+            f"With warm_start, n_estimators={n_rounds} must be at least the {n_stored} rounds"
+            " already fitted. Use truncate to drop rounds."
+        )
+    listed = parameters["categorical_features"]
+    declared = declared_features(listed, schema.names, len(schema.kinds))
+    dropped = set(schema.codes) if listed is None else earlier.declared - declared
+    if changed := sorted(declared.difference(schema.codes).union(dropped)):
+        raise ValueError(
+            "warm_start needs the categorical_features of the earlier fit, but they differ in"
+            f" {[schema.name(feature) for feature in changed]}."
+        )
+
+
 def _settings(parameters: dict[str, Any], earlier: Model | None) -> Settings:
-    algorithm, n_rounds = parameters.get("algorithm", "r2"), int(parameters["n_estimators"])
-    if earlier is not None:
-        kept = earlier.ensemble.learners
-        if algorithm != earlier.algorithm:
-            raise ValueError(
-                f"warm_start cannot continue a {earlier.algorithm!r} model as {algorithm!r}."
-            )
-        if n_rounds < len(kept):
-            raise ValueError(
-                f"With warm_start, n_estimators={n_rounds} must be at least the {len(kept)} rounds"
-                " already fitted. Use truncate to drop rounds."
-            )
     seed = 0
     if parameters["resample"] or parameters["early_stopping"]:
         given = isinstance(parameters["random_state"], Integral)
         seed = earlier.seed if earlier and not given else draw_seed(parameters["random_state"])
     return Settings(
-        algorithm=algorithm,
-        n_rounds=n_rounds,
+        algorithm=parameters.get("algorithm", "r2"),
+        n_rounds=int(parameters["n_estimators"]),
         max_depth=int(parameters["max_depth"]),
         learning_rate=float(parameters["learning_rate"]),
         resample=bool(parameters["resample"]),
         patience=int(parameters["n_iter_no_change"]),
         verbose=bool(parameters["verbose"]),
         seed=seed,
+        scoring=read_scoring(parameters["scoring"]),
         **{
             name: parameters[name]
             for name in ("criterion", "loss", "keep_best")

@@ -44,7 +44,11 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         Text and category columns are split by sets of categories. A list of names or positions,
         or a boolean mask, adds columns of numeric codes. None refuses categories.
     early_stopping : bool, default=False
-        Watch validation rows, and keep the rounds up to the least validation error.
+        Watch validation rows, and keep the rounds up to the best `scoring`.
+    scoring : "loss", "error", scorer or its name, default="loss"
+        What early stopping watches, and `history_` records: the log loss, the share of wrong rows,
+        or a scikit-learn scorer such as "roc_auc". For a regressor, "loss" and "error" are both
+        the mean squared error.
     validation_fraction : float, default=0.1
         The share of rows held out for early stopping when there is no `X_val`.
     n_iter_no_change : int, default=20
@@ -75,6 +79,7 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
         categorical_features: Sequence[Any] | HostArray | str | None = "from_dtype",
         early_stopping: bool = False,
+        scoring: str | Callable[..., float] = "loss",
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 20,
         warm_start: bool = False,
@@ -92,6 +97,7 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         self.class_weight = class_weight
         self.categorical_features = categorical_features
         self.early_stopping = early_stopping
+        self.scoring = scoring
         self.validation_fraction = validation_fraction
         self.n_iter_no_change = n_iter_no_change
         self.warm_start = warm_start
@@ -143,11 +149,11 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         return self._staged(X, outputs.labels)
 
     def staged_predict_proba(self, X: Any) -> Iterator[Array]:
-        """`predict_proba` after each round, at the whole model's temperature."""
+        """`predict_proba` after each round, at that round's temperature."""
         return self._staged(X, outputs.probabilities)
 
     def staged_predict_log_proba(self, X: Any) -> Iterator[Array]:
-        """`predict_log_proba` after each round, at the whole model's temperature."""
+        """`predict_log_proba` after each round, at that round's temperature."""
         return self._staged(X, outputs.log_probabilities)
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
@@ -175,8 +181,8 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
             found, numbers = read_labels(y, backend, n_rows)
             weights = read_weights(sample_weight, backend, n_rows, "sample_weight")
             data = datasets.dataset(backend, numbers, found, weights)
-            if self.class_weight is not None:
-                factors = datasets.class_factors(data, self.class_weight)
+            if model.class_weight is not None:
+                factors = datasets.class_factors(data, model.class_weight)
                 data = datasets.with_class_weights(data, factors)
             data = datasets.with_classes(data, self.classes_)
             scores = summed_scores(model.ensemble, data.rows_of(table))
@@ -208,7 +214,8 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         for rounds, (table, learner, leaves) in enumerate(self._stages(X), 1):
             with table.backend as backend:
                 running = running or RunningSum(backend, table.n_rows, model.ensemble)
-                result = output(model, backend, running.add(learner, leaves), rounds)
+                running.add(learner, leaves)
+                result = output(model, backend, running.scores(), rounds)
             yield result
 
     def _accuracies(self, stages: Iterable[Array], y: Any, sample_weight: Any) -> Iterator[float]:

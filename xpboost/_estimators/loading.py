@@ -24,5 +24,5 @@ def load(path: str | os.PathLike[str]) -> AdaBoostClassifier | AdaBoostRegressor
         )
     except FormatError as error:
         raise ValueError(f"Cannot load {os.fspath(path)!r}: {error}.") from None
-    estimator._model = model
+    estimator._restore(model, document["version"])
     return estimator

@@ -1,19 +1,25 @@
 """Checking the estimators' parameters, and writing them to a file."""
 
+import contextlib
 import math
 import re
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import check_scoring, get_scorer_names
 
 from .._boosting.regression import LOSSES
 from .._boosting.rules import RULES
+from .._inputs.encoding import declared_features
 from .._inputs.limits import MOST_DEPTH, MOST_LEARNING_RATE
 from .._model.document import FormatError
+from .._model.model import Model
 
 Check = tuple[Callable[[Any], bool], str]
+_OWN_SCORINGS = ("loss", "error")
 
 
 def _is_int(value: Any, low: float = -math.inf, high: float = math.inf) -> bool:
@@ -61,6 +67,12 @@ _CHECKS: dict[str, Check] = {
         "'from_dtype', None, or a list of names, positions or booleans",
     ),
     "early_stopping": _FLAG,
+    "scoring": (
+        lambda v: (
+            v in _OWN_SCORINGS or v in get_scorer_names() if isinstance(v, str) else callable(v)
+        ),
+        "'loss', 'error', or a scikit-learn scorer or its name",
+    ),
     "validation_fraction": (lambda v: _is_real(v, 0, 1), "a number between 0 and 1"),
     "n_iter_no_change": _COUNT,
     "warm_start": _FLAG,
@@ -88,6 +100,32 @@ def check_parameters(owner: str, parameters: Mapping[str, Any]) -> None:
             )
 
 
+def read_scoring(scoring: Any) -> Any:
+    """The `scoring` parameter, with the name of a scikit-learn scorer replaced by the scorer."""
+    return scoring if scoring in _OWN_SCORINGS else check_scoring(scoring=scoring)
+
+
+def with_fit_parameters(model: Model, parameters: Mapping[str, Any]) -> Model:
+    """The model with a copy of the parameters that its results, or a warm start, depend on."""
+    schema, weights = model.schema, parameters.get("class_weight")
+    if isinstance(weights, Mapping):
+        weights = {
+            label.item() if isinstance(label, np.generic) else label: float(weight)
+            for label, weight in weights.items()
+        }
+    declared = frozenset[int]()
+    # The parameters beside a format 1 model may have been changed since its fit.
+    with contextlib.suppress(ValueError):
+        listed = parameters["categorical_features"]
+        declared = frozenset(declared_features(listed, schema.names, len(schema.kinds)))
+    return replace(
+        model,
+        loss=parameters.get("loss"),
+        class_weight=weights,
+        declared=declared.intersection(schema.codes),
+    )
+
+
 def draw_seed(random_state: Any) -> int:
     """The one number that fixes a fit's random choices."""
     if isinstance(random_state, Integral):
@@ -99,20 +137,23 @@ def draw_seed(random_state: Any) -> int:
 
 
 def to_plain(parameters: Mapping[str, Any], seed: int) -> dict[str, Any]:
-    """Parameters in JSON's types. A random generator is replaced by the seed that it gave."""
+    """Parameters in JSON's types.
 
-    def plain(value: Any) -> Any:
-        if isinstance(value, np.random.RandomState | np.random.Generator):
-            return seed
-        if isinstance(value, np.generic):
-            return value.item()
-        if isinstance(value, Mapping):
-            return [[plain(key), plain(item)] for key, item in value.items()]
-        if isinstance(value, Collection) and not isinstance(value, str):
-            return [plain(item) for item in value]
-        return value
+    A random generator is replaced by the seed that it gave. A scorer is code, so it is left out.
+    """
+    return {name: _plain(value, seed) for name, value in parameters.items() if not callable(value)}
 
-    return {name: plain(value) for name, value in parameters.items()}
+
+def _plain(value: Any, seed: int) -> Any:
+    if isinstance(value, np.random.RandomState | np.random.Generator):
+        return seed
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Mapping):
+        return [[_plain(key, seed), _plain(item, seed)] for key, item in value.items()]
+    if isinstance(value, Collection) and not isinstance(value, str):
+        return [_plain(item, seed) for item in value]
+    return value
 
 
 def from_plain(owner: str, known: Collection[str], parameters: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The regressor."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, NoReturn
 
 from sklearn.base import RegressorMixin
@@ -52,6 +52,7 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
         resample: bool = False,
         categorical_features: Sequence[Any] | HostArray | str | None = "from_dtype",
         early_stopping: bool = False,
+        scoring: str | Callable[..., float] = "loss",
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 20,
         warm_start: bool = False,
@@ -68,6 +69,7 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
         self.resample = resample
         self.categorical_features = categorical_features
         self.early_stopping = early_stopping
+        self.scoring = scoring
         self.validation_fraction = validation_fraction
         self.n_iter_no_change = n_iter_no_change
         self.warm_start = warm_start
@@ -90,7 +92,8 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
         for table, learner, leaves in self._stages(X):
             with table.backend as backend:
                 running = running or RunningMedian(backend)
-                result = running.add(learner, leaves)
+                running.add(learner, leaves)
+                result = running.scores()[:, 0]
             yield result
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
@@ -108,7 +111,8 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
             backend, n_rows = table.backend, table.n_rows
             weights = read_weights(sample_weight, backend, n_rows, "sample_weight")
             data = dataset(backend, read_numbers(y, backend, n_rows, "y"), None, weights)
-            return final_weights(model.ensemble, self.loss, table, data)
+            assert model.loss is not None
+            return final_weights(model.ensemble, model.loss, table, data)
 
         return self._apply_here(X, compute)
 

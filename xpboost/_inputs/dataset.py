@@ -65,11 +65,6 @@ class Dataset:
         amounts = backend.full(self.targets.shape[0], 1.0) if amounts is None else amounts
         return backend.host(backend.scatter_add(self.targets, amounts, len(self.classes)))
 
-    def class_observations(self) -> HostArray:
-        """Each class's part of `n_observations`."""
-        sums = self.class_sums(None if self.counts is None else self.backend.xp.ceil(self.counts))
-        return np.asarray(sums * (self.n_observations / sums.sum()))
-
 
 def dataset(
     backend: Backend,

@@ -1,6 +1,7 @@
 """One call of `fit`, and the training and validation rows that its arguments describe."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .._backends import Array, Backend, HostArray
@@ -29,6 +30,10 @@ class Settings:
     criterion: str = "auto"
     loss: str = "linear"
     keep_best: bool = False
+    scoring: str | Callable[..., Any] = "loss"  # "loss", "error" or a scikit-learn scorer
+    directions: Mapping[int, int] = field(default_factory=dict)  # `monotonic_cst`, by feature
+    least_leaf: int = 1  # `min_samples_leaf`
+    leaves_count_rows: bool = False  # as scikit-learn does, in place of observations
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 """Everything that a fit leaves behind."""
 
-from dataclasses import dataclass
-from typing import Literal, get_args
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, get_args
+
+import numpy as np
 
 from .._backends import HostArray
 from .ensemble import Ensemble
@@ -29,5 +31,23 @@ class Model:
     ensemble: Ensemble
     stop_reason: StopReason
     seed: int  # of the bootstrap draws and the held-out rows
-    temperature: float = 1.0
+    temperatures: HostArray = field(default_factory=lambda: np.ones(1))  # by round, or one for all
     history: dict[str, HostArray] | None = None
+    # The parameters that results depend on, as they were at the fit.
+    loss: str | None = None  # of AdaBoost.R2
+    class_weight: dict[Any, float] | str | None = None
+    declared: frozenset[int] = frozenset()  # the features that `categorical_features` listed
+
+    @property
+    def temperature(self) -> float:
+        """The factor on the whole model's logits."""
+        return self.temperature_after(None)
+
+    def temperature_after(self, rounds: int | None) -> float:
+        """The factor on the logits of the first so many rounds, or of all."""
+        return float(self.temperatures[:rounds][-1])
+
+    def first(self, count: int, reason: StopReason) -> "Model":
+        """The model of the first `count` rounds."""
+        ensemble, temperatures = self.ensemble.first(count), self.temperatures[:count]
+        return replace(self, ensemble=ensemble, temperatures=temperatures, stop_reason=reason)

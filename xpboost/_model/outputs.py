@@ -34,12 +34,12 @@ def numbers(model: Model, backend: Backend, scores: Array, rounds: int | None = 
 def log_probabilities(
     model: Model, backend: Backend, scores: Array, rounds: int | None = None
 ) -> Array:
-    """(rows, classes), at the model's temperature."""
+    """(rows, classes), at the temperature of those rounds."""
     assert model.classes is not None
     xp, n_classes = backend.xp, len(model.classes)
     if n_classes == 1:
         return xp.zeros_like(scores)
-    scale = model.temperature * votes.logit_scale(model.algorithm, n_classes)
+    scale = model.temperature_after(rounds) * votes.logit_scale(model.algorithm, n_classes)
 
     def of_chunk(rows: slice) -> Array:
         return votes.log_probabilities(xp, scores[rows, :] * scale, model.algorithm == "samme")
@@ -50,8 +50,8 @@ def log_probabilities(
 def probabilities(
     model: Model, backend: Backend, scores: Array, rounds: int | None = None
 ) -> Array:
-    """(rows, classes), at the model's temperature."""
-    return backend.xp.exp(log_probabilities(model, backend, scores))
+    """(rows, classes), at the temperature of those rounds."""
+    return backend.xp.exp(log_probabilities(model, backend, scores, rounds))
 
 
 def normalised_margins(model: Model, backend: Backend, scores: Array, numbers: Array) -> Array:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from .._backends import Array, Backend
+from .._backends import Array, Backend, HostArray
 from .ensemble import Ensemble, Learner
 from .forest import ROW_CELLS, Forest
 from .steps import StepTables
@@ -86,6 +86,22 @@ def summed_scores(ensemble: Ensemble, table: Table) -> Array:
     return by_chunks(table, forest.features, ROW_CELLS + outputs, from_trees)
 
 
+def _of_leaves(forest: Forest, backend: Backend, columns: Array, payload: Array) -> Array:
+    """The (rows, learners) int32 payload of each row's leaves."""
+    reached = backend.empty((columns.shape[1], forest.n_trees), backend.xp.int32)
+    for trees, found in forest.reach(backend, columns, payload):
+        reached[:, trees] = found.T
+    return reached
+
+
+def leaf_numbers(ensemble: Ensemble, table: Table) -> HostArray:
+    """On the host, the (rows, learners) positions in `ensemble.values` of each row's leaves."""
+    backend, forest = table.backend, forest_of(ensemble, table)
+    payload = forest.payload(backend, np.arange(len(ensemble.values), dtype=np.int32))
+    reach = partial(_of_leaves, forest, backend, payload=payload)
+    return backend.host(by_chunks(table, forest.features, ROW_CELLS, reach))
+
+
 class Median:
     """The weighted median of learners' values. It sorts ranks, which is quicker than `argsort`."""
 
@@ -118,9 +134,7 @@ def medians(ensemble: Ensemble, table: Table, counts: Sequence[int]) -> Array:
     payload = prepared(ensemble, table, "ranks", lambda: forest.payload(backend, median.ranks))
 
     def from_trees(columns: Array) -> Array:
-        ranks = backend.empty((columns.shape[1], forest.n_trees), xp.int32)
-        for trees, found in forest.reach(backend, columns, payload):
-            ranks[:, trees] = found.T
+        ranks = _of_leaves(forest, backend, columns, payload)
         return xp.stack([median.of(backend, ranks[:, :count]) for count in counts], axis=1)
 
     return by_chunks(table, forest.features, max(32, forest.n_trees // 2), from_trees)
@@ -134,10 +148,13 @@ class RunningSum:
         self._backend, self._on_grid = backend, ensemble.on_grid
         self._scores = backend.full((n_rows, 1), 0.0) + backend.array(self._on_grid(ensemble.base))
 
-    def add(self, learner: Learner, leaves: Array) -> Array:
-        """The (rows, outputs) scores with one more learner, given each row's leaf in it."""
+    def add(self, learner: Learner, leaves: Array) -> None:
+        """Take in one more learner, given each row's leaf in it."""
         values = self._backend.array(self._on_grid(learner.values))
         self._scores = self._scores + self._backend.gather(values, leaves)
+
+    def scores(self) -> Array:
+        """The (rows, outputs) sums so far."""
         return self._scores
 
 
@@ -148,13 +165,18 @@ class RunningMedian:
         self._backend = backend
         self._learners: list[Learner] = []
         self._leaves: list[Array] = []
+        self._n_leaves = 0
 
-    def add(self, learner: Learner, leaves: Array) -> Array:
-        """The (rows,) medians with one more learner, given each row's leaf in it."""
-        backend, xp = self._backend, self._backend.xp
-        earlier = sum(len(other.values) for other in self._learners)
-        self._leaves.append(xp.astype(leaves + earlier, xp.int32))
+    def add(self, learner: Learner, leaves: Array) -> None:
+        """Take in one more learner, given each row's leaf in it."""
+        xp = self._backend.xp
+        self._leaves.append(xp.astype(leaves + self._n_leaves, xp.int32))
         self._learners.append(learner)
+        self._n_leaves += len(learner.values)
+
+    def scores(self) -> Array:
+        """The (rows, 1) medians so far. This costs as much as all the rounds."""
+        backend, xp = self._backend, self._backend.xp
         median = Median(backend, self._learners)
         ranks = backend.array(median.ranks)
 
@@ -162,4 +184,5 @@ class RunningMedian:
             reached = xp.stack([numbers[rows] for numbers in self._leaves], axis=1)
             return median.of(backend, backend.gather(ranks, reached))
 
-        return xp.concat(backend.map(of_rows, backend.chunks(leaves.shape[0], len(self._leaves))))
+        chunks = backend.chunks(self._leaves[0].shape[0], len(self._leaves))
+        return xp.concat(backend.map(of_rows, chunks))[:, None]

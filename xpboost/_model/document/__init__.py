@@ -4,6 +4,8 @@ docs/file-format.md describes it. Reading trusts nothing: every type, size and i
 """
 
 import re
+from collections.abc import Hashable
+from dataclasses import replace
 
 import numpy as np
 
@@ -36,12 +38,14 @@ __all__ = [
 
 VERSION = 2
 _ALGORITHMS = ("discrete", "real", "gentle", "samme", "r2")
+_LOSSES = ("linear", "square", "exponential")
 _CLASS_TYPES = re.compile(r"object|str|bool|u?int(8|16|32|64)|float(16|32|64)")
 
 
 def to_document(model: Model) -> Document:
     """The model in strict JSON's types."""
     schema, classes, history = model.schema, model.classes, model.history
+    weights = model.class_weight
     class_type = None if classes is None else classes.dtype
     return {
         "version": VERSION,
@@ -50,7 +54,10 @@ def to_document(model: Model) -> Document:
         "class_type": class_type and ("str" if class_type.kind == "U" else class_type.name),
         "stop_reason": model.stop_reason,
         "seed": model.seed,
-        "temperature": model.temperature,
+        "temperatures": model.temperatures.tolist(),
+        "loss": model.loss,
+        "class_weight": list(map(list, weights.items())) if isinstance(weights, dict) else weights,
+        "declared": sorted(model.declared),
         "base": model.ensemble.base.tolist(),
         **schema_entries(schema),
         "rounds": [round_document(learner) for learner in model.ensemble.learners],
@@ -68,8 +75,7 @@ def from_document(document: Document) -> Model:
     schema = read_schema(document)
     learners = read_rounds(document, schema, outputs)
     require(bool(learners) or classes is not None, "a regressor has no rounds")
-    temperature = read_number(document, "temperature")
-    require(0 < temperature <= 1, "the temperature is not in (0, 1]")
+    temperatures = _read_temperatures(document, len(learners))
     history = document.get("history")
     if history is not None:
         history = {
@@ -80,7 +86,36 @@ def from_document(document: Document) -> Model:
     require(seed >= 0, "the seed is negative")
     ensemble = Ensemble(learners, np.array(read_numbers(document, "base", outputs)))
     reason = choice(document, "stop_reason", STOP_REASONS)
-    return Model(algorithm, schema, classes, ensemble, reason, seed, temperature, history)
+    model = Model(algorithm, schema, classes, ensemble, reason, seed, temperatures, history)
+    return model if document["version"] == 1 else _with_fit_parameters(model, document)
+
+
+def _read_temperatures(document: Document, n_rounds: int) -> HostArray:
+    if document["version"] == 1:
+        temperatures = [read_number(document, "temperature")]
+    else:
+        count = 1 if len(field(document, "temperatures", list)) == 1 else max(n_rounds, 1)
+        temperatures = read_numbers(document, "temperatures", count)
+    require(min(temperatures) > 0, "a temperature is not positive")
+    return np.array(temperatures)
+
+
+def _with_fit_parameters(model: Model, document: Document) -> Model:
+    loss = choice(document, "loss", _LOSSES) if model.algorithm == "r2" else None
+    declared = field(document, "declared", list)
+    require(
+        all(type(feature) is int and feature in model.schema.codes for feature in declared),
+        "a declared feature has no categories",
+    )
+    weights = document.get("class_weight")
+    if weights not in (None, "balanced"):
+        pairs = field(document, "class_weight", list)
+        require(
+            all(type(p) is list and len(p) == 2 and isinstance(p[0], Hashable) for p in pairs),
+            "'class_weight' is not a list of labels and weights",
+        )
+        weights = {label: read_number({"weight": weight}, "weight") for label, weight in pairs}
+    return replace(model, loss=loss, class_weight=weights, declared=frozenset(declared))
 
 
 def check_version(document: Document) -> None:
