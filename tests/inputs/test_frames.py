@@ -236,7 +236,7 @@ def test_arrow_views_and_record_batches():
 def test_a_warm_start_checks_precision_too():
     model = AdaBoostClassifier(2, warm_start=True).fit(pd.DataFrame({"c": THIRDS}), MIDDLE)
     with pytest.raises(ValueError, match="differ too little"):
-        model.fit(pd.DataFrame({"c": 2**60 + THIRDS}), MIDDLE)
+        model.set_params(n_estimators=3).fit(pd.DataFrame({"c": 2**60 + THIRDS}), MIDDLE)
 
 
 @pytest.mark.parametrize("values", [THIRDS + 0.5, THIRDS, MOMENTS.astype(object)])

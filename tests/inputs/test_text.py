@@ -3,6 +3,7 @@
 import datetime
 import io
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -201,13 +202,7 @@ def test_onnx_inputs_are_cleaned():
 
 def test_a_format_1_model_matches_only_exact_spellings(tmp_path):
     X = frame(ANSWERS).assign(amount=AMOUNT)
-    model = fit(X, YES)
-    document = to_document(model._model) | {"version": 1}
-    for key in ("n_features", "cleans_text", "shares"):
-        del document[key]
-    keys = "name", "kind", "categories"
-    document["features"] = [{k: e[k] for k in keys if k in e} for e in document["features"]]
-    model._model = from_document(document)
+    model = xpboost.load(Path(__file__).with_name("format_1_answers.json"))
     model.save(tmp_path / "model.json")
     for old in (model, xpboost.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(model))):
         assert old.predict(X)[1]
