@@ -3,6 +3,7 @@
 from .._backends import Backend, CpuBackend
 from .._boosting.assembly import Task
 from .._boosting.training import fit_model
+from .._categories import recode
 from .._inputs.dataset import Dataset
 from .._inputs.encoding import encode_for_fit
 from .._inputs.request import Request, read_datasets
@@ -39,7 +40,9 @@ def _fit(request: Request, backend: Backend) -> Model:
             request.owner,
         )
         task = Task(request.settings, schema, training, validation, earlier)
-        model = fit_model(task, table, held)
+        seen = recode(task, table, held, range(source.shape[1]))
+        del table, held  # they may have been copied
+        model = seen.recoding.restored(fit_model(seen.task, seen.table, seen.validation))
     except MemoryError as error:
         needed = _bytes_needed(request, source, training) / 2**20
         raise MemoryError(

@@ -11,6 +11,14 @@ from .._backends import HostArray
 
 
 @dataclass(frozen=True, slots=True)
+class Origin:
+    """The threshold behind a set of categories that were searched as numbers, for a warm start."""
+
+    encoding: int  # the output whose effects the numbers were; 0 if they were an order
+    threshold: float
+
+
+@dataclass(frozen=True, slots=True)
 class Split:
     """Rows with `x <= threshold` go left, or those whose category code is marked."""
 
@@ -18,6 +26,7 @@ class Split:
     threshold: float
     missing_left: bool
     categories: HostArray | None = None  # (codes,) bool
+    origin: Origin | None = None
 
 
 @dataclass(slots=True)
