@@ -235,6 +235,7 @@ def test_a_threshold_is_stored_as_a_set_and_unseen_values_are_missing():
     assert means[stump.categories].mean() < 0.3 < 0.6 < np.delete(means, stump.categories).mean()
     unseen, missing = model.decision_function([[0, 0, 0, 100], [0, 0, 0, np.nan]])
     assert unseen == missing
+    assert_allclose(model.contributions(X)[:, :-1].mean(axis=0), 0, atol=1e-10)
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict_proba(X), model.predict_proba(X))
 
 

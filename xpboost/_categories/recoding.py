@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._backends import HostArray
-from .._model.ensemble import Ensemble, Learner, Origin, Split
+from .._model.ensemble import Ensemble, Learner, Node, Origin, Split
 from .._model.model import Model
 from .._model.schema import Kinds, Schema
 
@@ -76,10 +76,20 @@ class Recoding:
 
         # Stored rounds keep their sets, even if other rows have given other numbers.
         learners = self.stored[: len(model.ensemble.learners)]
-        learners += [
-            _translated(new, translate) for new in model.ensemble.learners[len(learners) :]
-        ]
+        for learner in model.ensemble.learners[len(learners) :]:
+            learners.append(self._with_true_shares(_translated(learner, translate)))
         return replace(model, schema=self.schema, ensemble=Ensemble(learners, model.ensemble.base))
+
+    def _with_true_shares(self, learner: Learner) -> Learner:
+        """A stump's sides with the shares of its set, which the folds' effects only came near."""
+        root, *sides = learner.nodes
+        split = root.split
+        if len(sides) != 2 or split is None or split.origin is None:
+            return learner
+        assert self.schema.shares is not None
+        goes_left = np.append(np.asarray(split.categories), split.missing_left)
+        left = min(float(np.array(self.schema.shares[split.feature])[goes_left].sum()), 1.0)
+        return replace(learner, nodes=[root, Node(left), Node(1 - left)])
 
 
 def _translated(learner: Learner, translate: Callable[[Split], Split]) -> Learner:
