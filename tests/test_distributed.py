@@ -155,6 +155,29 @@ def test_validation_data_and_a_warm_start(workers, frame, lazy_validation, capsy
     assert "9/9" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("algorithm", "coarse"), [("gentle", False), ("samme", True), ("r2", False)]
+)
+def test_many_categories_ids_and_ordered_categories(workers, algorithm, coarse):
+    workers(3)
+    rng = np.random.default_rng(0)
+    city, grade, x = rng.integers(40, size=900), rng.integers(3, size=900), rng.random(900)
+    y = (city % 3 + (grade > 1) + (x > 0.8)) % 3
+    X = pd.DataFrame({
+        "city": [f"city {number}" for number in city],
+        "id": [f"row {number}" for number in range(900)],
+        "x": x > 0.5 if coarse else x,  # then a row's weight is dealt into several folds
+        "grade": pd.Categorical.from_codes(grade, ["low", "middle", "high"], ordered=True),
+    })  # fmt: skip
+    local = {"X": X, "y": y, "sample_weight": rng.integers(1, 5, 900)}
+    lazy = local | {"X": dd.from_pandas(X, 3)}
+    parameters = {"early_stopping": True, "warm_start": True, "random_state": 0}
+    model = estimator(algorithm, 2, max_depth=3, **parameters).fit(**lazy)
+    expected = assert_as_local(model.set_params(n_estimators=4), local, lazy)
+    nodes = [node for each in rounds_of(expected) for node in each["nodes"]]
+    assert {node["feature"] for node in nodes if "origin" in node} == {0, 3}
+
+
 def test_more_workers_than_features_and_declared_categories(workers):
     workers(3)
     X, y = problem(0, 500, "ties")

@@ -220,7 +220,9 @@ def test_a_format_1_model_continues_with_its_sets():
 def test_validation_rows_are_scored_as_predictions_are():
     X, y, new, truth = levelled(200, 2000, 2, 3)
     new[::9, 3] = 999
-    model = coded("gentle", 12, early_stopping=True).fit(X, y, X_val=new, y_val=truth)
+    model = coded("gentle", 12, early_stopping=True, scoring="error").fit(
+        X, y, X_val=new, y_val=truth
+    )
     errors = [np.mean(stage != truth) for stage in model.staged_predict(new)]
     assert origins(model)
     assert_allclose(model.history_["validation"][: len(errors)], errors)

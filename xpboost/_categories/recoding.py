@@ -35,6 +35,8 @@ class Recoding:
 
     def searched_schema(self) -> Schema:
         """The schema of the search's columns."""
+        if not self.numbers:
+            return self.schema
         by_sets = {
             self.first_column(j): own
             for j, own in self.schema.codes.items()

@@ -24,7 +24,7 @@ from .._model.schema import Kinds, Schema
 from .._model.tables import ColumnTable, Table
 from .exchange import DISAGREEMENT
 from .partitions import columns_of, joined, layout, matching_partitions
-from .shard import Job, Report, start_shard
+from .shard import Job, Report, Result, pickled, start_shard
 from .team import Team, assembled_team
 from .waiting import check_workers, configured_timeout, reply
 
@@ -58,11 +58,13 @@ def fit_on_cluster(request: Request, n_jobs: int | None, device: str | None) -> 
             team.workers, configured_timeout(),
         )  # fmt: skip
         _start(team, job, n_features, partitions, other_partitions)
-        schema, rounds = _outcome(team, job.settings)
+        result = _outcome(team, job.settings)
 
-        task = Task(job.settings, schema, training, validation, None)
+        rounds, recoding, training = result.rounds, result.recoding, result.training or training
+        task = Task(job.settings, recoding.searched_schema(), training, validation, None)
         with training.backend:
-            return finish(task, rounds, partial(_on_training, team, training, rounds))
+            model = finish(task, rounds, partial(_on_training, team, training, rounds))
+        return recoding.restored(model)
 
 
 def _load(team: Team, given: Arguments) -> tuple[list[Any], Arguments, int]:
@@ -81,7 +83,7 @@ def _load(team: Team, given: Arguments) -> tuple[list[Any], Arguments, int]:
 
 def _start(team: Team, job: Job, n_features: int, *tables: list[Any]) -> None:
     """Give each shard the job and its columns of the tables, which are lists of partitions."""
-    pickled_job, count, starts = team.share(job.pickled()), len(team.workers), []
+    pickled_job, count, starts = team.share(pickled(job)), len(team.workers), []
     edges = [n_features * rank // count for rank in range(count + 1)]
     for rank, span in enumerate(itertools.pairwise(edges)):
         features = range(*span)
@@ -95,10 +97,10 @@ def _start(team: Team, job: Job, n_features: int, *tables: list[Any]) -> None:
     team.wait_for_each(starts)
 
 
-def _outcome(team: Team, settings: Settings) -> tuple[Schema, Rounds]:
+def _outcome(team: Team, settings: Settings) -> Result:
     """Follow the shards' loops until they have all ended, or one has failed."""
     actors = team.results(team.shards)
-    results: list[tuple[Schema, Rounds]] = []
+    results: list[Result] = []
     with progress(settings.n_rounds, settings.verbose) as bar:
         while len(results) < len(actors):
             replies = team.replies([actor.report() for actor in actors])
@@ -108,9 +110,9 @@ def _outcome(team: Team, settings: Settings) -> tuple[Schema, Rounds]:
             for report in reports:
                 if isinstance(report.outcome, BaseException):
                     raise report.outcome
-            results = [report.outcome for report in reports if isinstance(report.outcome, tuple)]
+            results = [report.outcome for report in reports if isinstance(report.outcome, Result)]
 
-    models = [list(map(round_document, rounds.ensemble.learners)) for _, rounds in results]
+    models = [list(map(round_document, each.rounds.ensemble.learners)) for each in results]
     if any(model != models[0] for model in models):
         raise RuntimeError(DISAGREEMENT)
     return results[0]

@@ -21,6 +21,7 @@ from distributed import get_worker, secede
 from .._backends import Backend, CpuBackend, HostArray, backend_of
 from .._boosting.assembly import Task
 from .._boosting.training import Rounds, run_rounds
+from .._categories import Recoding, recode
 from .._inputs.dataset import Dataset
 from .._inputs.encoding import encode_for_fit
 from .._inputs.request import Settings
@@ -52,16 +53,26 @@ class Job:
     workers: list[str]
     timeout: float  # seconds
 
-    def pickled(self) -> bytes:
-        """The job without its backends, which belong to this process."""
-        content = io.BytesIO()
-        _JobPickler(content, pickle.HIGHEST_PROTOCOL).dump(self)
-        return content.getvalue()
+
+def pickled(value: Any) -> bytes:
+    """A job or a report without its backends, which belong to this process."""
+    content = io.BytesIO()
+    _HostPickler(content, pickle.HIGHEST_PROTOCOL).dump(value)
+    return content.getvalue()
 
 
-class _JobPickler(cloudpickle.Pickler):
+class _HostPickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         return (CpuBackend, ()) if isinstance(value, Backend) else super().reducer_override(value)
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a shard's loop gave, in terms of the columns that the search saw."""
+
+    rounds: Rounds
+    recoding: Recoding
+    training: Dataset | None  # if the folds changed the job's rows
 
 
 @dataclass(frozen=True)
@@ -69,7 +80,7 @@ class Report:
     """How a shard's loop is getting on."""
 
     errors: list[float]  # of the rounds since the last report
-    outcome: tuple[Schema, Rounds] | BaseException | None  # None while it runs
+    outcome: Result | BaseException | None  # None while it runs
 
 
 class _Loop:
@@ -80,7 +91,7 @@ class _Loop:
         self.table: Table | None = None
         self._pieces = [list(pieces), list(validation_pieces)]
         self._errors: queue.SimpleQueue[float] = queue.SimpleQueue()
-        self._outcome: tuple[Schema, Rounds] | BaseException | None = None
+        self._outcome: Result | BaseException | None = None
         self._ended = threading.Event()
 
     def run(self, job: Job, peers: Peers) -> None:
@@ -109,7 +120,7 @@ class _Loop:
         pieces.clear()
         return replace(read_source(data, backend), first_feature=self.features.start)
 
-    def _fit(self, job: Job, exchange: Exchange) -> tuple[Schema, Rounds]:
+    def _fit(self, job: Job, exchange: Exchange) -> Result:
         features = self.features
         with backend_of(self._pieces[0][0], job.n_jobs, job.device) as backend:
             training = job.training.on(backend)
@@ -120,17 +131,21 @@ class _Loop:
             earlier = job.earlier.schema.part(features) if job.earlier else None
             source = self._source(backend)
             assert source is not None
-            own, self.table, held = encode_for_fit(
+            own, table, held = encode_for_fit(
                 source, self._source(backend), training, validation, declared, earlier, job.owner
             )
             del source  # a frame's values now live in the table
             schema = Schema.joined(exchange(own))
             task = Task(job.settings, schema, training, validation, job.earlier)
+            seen = recode(task, table, held, features, exchange)
+            self.table, self.features = table, features = seen.table, seen.features
+            held, dealt = seen.validation, seen.task.training
             splitter = partial(ShardSplitter, features, exchange)
             leaves = partial(shared_leaves, held, features, exchange) if held else None
-            rounds = run_rounds(task, self.table, features, splitter, leaves, [self])
+            rounds = run_rounds(seen.task, table, features, splitter, leaves, [self])
+            changed = None if dealt is training else dealt.on(CpuBackend())
             backend.release()
-            return schema, rounds
+            return Result(rounds, seen.recoding, changed)
 
 
 class Shard:
@@ -149,7 +164,7 @@ class Shard:
     def report(self) -> bytes:
         """A pickled `Report`, as soon as the loop ends or else in a moment."""
         assert self.loop is not None
-        return pickle.dumps(self.loop.report())
+        return pickled(self.loop.report())
 
     def columns(self, features: list[int], rows: slice | HostArray) -> dict[int, HostArray]:
         """Some encoded training rows of those `features` that this shard holds."""
