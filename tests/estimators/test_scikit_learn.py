@@ -105,7 +105,7 @@ def test_sample_weight_is_routed():
         model = AdaBoostClassifier(5).set_fit_request(sample_weight=True)
         model.set_score_request(sample_weight=True)
         result = cross_validate(
-            make_pipeline(model),
+            model,
             X,
             y,
             cv=folds,
@@ -113,5 +113,5 @@ def test_sample_weight_is_routed():
             return_estimator=True,
         )
     expected = AdaBoostClassifier(5).fit(X[:200], y[:200], weights[:200])
-    assert rounds_of(result["estimator"][0][-1]) == rounds_of(expected)
+    assert rounds_of(result["estimator"][0]) == rounds_of(expected)
     assert result["test_score"][0] == expected.score(X[200:], y[200:], weights[200:])
