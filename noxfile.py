@@ -57,6 +57,16 @@ def lint(session: nox.Session) -> None:
 
 
 @nox.session
+def docs(session: nox.Session) -> None:
+    """Check the API reference (`-- --update` rewrites it), and build the site in build/site."""
+    install(session, "docs", "onnx,plot")
+    check = [] if "--update" in session.posargs else ["--check"]
+    session.run("python", "docs/reference.py", *check)
+    strictly = ["--fresh-env", "--fail-on-warning", "--quiet"]
+    session.run("sphinx-build", *strictly, "--conf-dir=docs", ".", "build/site")
+
+
+@nox.session
 @nox.parametrize("backend", ["numpy", "strict", "cupy"], ids=["numpy", "strict", "cupy"])
 def tests(session: nox.Session, backend: str) -> None:
     """The test suite on one backend. `strict` is array-api-strict on a non-default device."""
@@ -103,6 +113,8 @@ def wheel(session: nox.Session) -> None:
             session.run("python", shutil.copy(example, folder))
             typed = "resources.files('xpboost').joinpath('py.typed').is_file()"
             session.run("python", "-c", f"from importlib import resources; assert {typed}")
+            licensed = "any(file.name == 'LICENSE' for file in metadata.files('xpboost'))"
+            session.run("python", "-c", f"from importlib import metadata; assert {licensed}")
 
 
 @nox.session(default=False, venv_backend="venv")  # pip's settings choose the build of PyTorch

@@ -66,13 +66,3 @@ def test_the_pictures_can_be_drawn(tmp_path, monkeypatch):
 
 def test_ci_runs_the_readmes_test_command():
     assert blocks(ROOT / "README.md", "sh")[1] in (ROOT / ".ci" / "run").read_text()
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        target = page.parent / path if path else page
-        assert target.exists()
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]

@@ -18,27 +18,43 @@ from .tables import Table
 class ShapeFunction:
     """What one feature adds to the score, centred on the training data.
 
-    With more than two classes, `values` and `missing` have a last axis of classes.
+    An estimator's `shape_functions` method returns one for each feature that its stumps use. With
+    more than two classes, `values` and `missing` have a last axis of classes.
+
+    Attributes
+    ----------
+    feature : int
+        The position of the column.
+    name : str
+        The name of the column, or `x` and its position.
+    kind : str
+        What the column holds. The thresholds of a "datetime" count seconds from 1970 in UTC, and
+        those of a "duration" count seconds.
+    thresholds : array or None
+        For a numeric feature, the increasing values at which the function steps: `values[i]` holds
+        for `thresholds[i - 1] < x <= thresholds[i]`.
+    categories : list or None
+        For a categorical feature, its categories: `values[i]` holds for `categories[i]`.
+    values : array
+        What each step or category adds to the score.
+    missing : float or array
+        What a missing value adds, or a category that was not seen in training.
+    shares : array or None
+        The share of the training rows, by weight, for which `values[i]` holds. None, like
+        `missing_share`, if the model was fitted by xpboost 0.1.0.
+    missing_share : float or None
+        The share of the training rows in which the feature is missing.
     """
 
     feature: int
     name: str
     kind: Kind
-    """Thresholds of a "datetime" count seconds from 1970 in UTC; those of a "duration", seconds."""
     thresholds: HostArray | None
-    """Increasing. `values[i]` holds for `thresholds[i - 1] < x <= thresholds[i]`."""
     categories: list[Category] | None
-    """For a categorical feature: `values[i]` holds for `categories[i]`."""
     values: HostArray
     missing: float | HostArray
-    """For a missing value, or a category that was not seen in training."""
     shares: HostArray | None = None
-    """The share of the training rows, by weight, for which `values[i]` holds.
-
-    None, like `missing_share`, if the model was fitted by xpboost 0.1.0.
-    """
     missing_share: float | None = None
-    """The share of the training rows in which the feature is missing."""
 
 
 def shape_functions(model: Model, divisor: float) -> dict[str, ShapeFunction]:

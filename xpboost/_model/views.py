@@ -99,7 +99,7 @@ class _Round:
 
 
 class ConstantVote(_Round):
-    """A round that does not split: every row gets the same vote."""
+    """A round of `estimators_` that does not split: every row gets the same vote."""
 
     @property
     def vote(self) -> Category:
@@ -111,7 +111,7 @@ class ConstantVote(_Round):
 
 
 class Stump(_Round):
-    """A round with one split. `values` holds the left leaf, then the right."""
+    """A round of `estimators_` with one split. `values` holds the left leaf, then the right."""
 
     @property
     def _split(self) -> Split:
@@ -163,7 +163,7 @@ class Stump(_Round):
 
 
 class Tree(_Round):
-    """A round with several splits. `print` shows them all."""
+    """A round of `estimators_` with several splits. `print` shows them all."""
 
     @property
     def n_leaves(self) -> int:
