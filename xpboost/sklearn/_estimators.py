@@ -50,24 +50,26 @@ class _DropIn(BaseEstimator):
                 stacklevel=2,
             )
         self.__dict__.pop("_trees", None)
-        self.model_ = model
+        self._plain = model
         return self
 
     def predict(self, X: Any) -> Array:
         """The class with the most weighted votes, or in regression the trees' weighted median."""
-        return self._fitted().predict(X)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy, or R² in regression."""
-        return self._fitted().score(X, y, sample_weight)
+        return self.model_.predict(X)
 
     def staged_predict(self, X: Any) -> Iterator[Array]:
         """`predict` after each round."""
-        return self._fitted().staged_predict(X)
+        return self.model_.staged_predict(X)
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """`score` after each round."""
-        return self._fitted().staged_score(X, y, sample_weight)
+        return self.model_.staged_score(X, y, sample_weight)
+
+    @property
+    def model_(self) -> Any:
+        """The same fitted model as one of xpboost's own estimators, to save, explain or export."""
+        check_is_fitted(self)
+        return self._plain
 
     @property
     def estimator_(self) -> Any:
@@ -83,17 +85,17 @@ class _DropIn(BaseEstimator):
     @property
     def estimator_weights_(self) -> HostArray:
         """The weight of each round, padded with zeros to `n_estimators`."""
-        return self._padded(self._fitted().estimator_weights_, 0.0)
+        return self._padded(self.model_.estimator_weights_, 0.0)
 
     @property
     def estimator_errors_(self) -> HostArray:
         """Each round's error under that round's row weights, padded with ones to `n_estimators`."""
-        return self._padded(self._fitted().estimator_errors_, 1.0)
+        return self._padded(self.model_.estimator_errors_, 1.0)
 
     @property
     def feature_importances_(self) -> HostArray:
         """The weighted mean of the trees' importances. A tree with no split counts as zeros."""
-        model = self._fitted()
+        model = self.model_
         learners = model._fitted().ensemble.learners
         gains = [any(node.gain > 0 for node in learner.nodes) for learner in learners]
         return model.feature_importances_ * np.average(gains, weights=model.estimator_weights_)
@@ -101,21 +103,24 @@ class _DropIn(BaseEstimator):
     @property
     def n_features_in_(self) -> int:
         """The number of columns seen in `fit`."""
-        return self._fitted().n_features_in_
+        return self.model_.n_features_in_
 
     @property
     def feature_names_in_(self) -> HostArray:
         """The column names seen in `fit`, if they were all strings."""
-        return self._fitted().feature_names_in_
+        return self.model_.feature_names_in_
 
     def __len__(self) -> int:
-        return self._fitted().n_estimators_
+        return self.model_.n_estimators_
 
     def __getitem__(self, index: int | slice) -> Any:
         return self.estimators_[index]
 
     def __iter__(self) -> Iterator[FittedTree]:
         return iter(self.estimators_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_plain" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -128,10 +133,6 @@ class _DropIn(BaseEstimator):
     @cached_property
     def _trees(self) -> tuple[FittedTree, ...]:
         return tuple(FittedTree(self.model_, number) for number in range(len(self)))
-
-    def _fitted(self) -> Any:
-        check_is_fitted(self)
-        return self.model_
 
     def _template(self) -> Any:
         if self.estimator is None:
@@ -156,11 +157,6 @@ class AdaBoostClassifier(ClassifierMixin, _DropIn):
         A factor on each tree's weight.
     random_state : int or NumPy generator, optional
         The model does not depend on it: of equally good splits, the first feature's wins.
-
-    Attributes
-    ----------
-    model_ : xpboost.AdaBoostClassifier
-        The same fitted model as one of xpboost's own, to save, explain, plot or export.
     """
 
     __module__ = "xpboost.sklearn"  # pickles name the public path
@@ -183,7 +179,7 @@ class AdaBoostClassifier(ClassifierMixin, _DropIn):
     @property
     def classes_(self) -> HostArray:
         """The labels, sorted."""
-        return self._fitted().classes_
+        return self.model_.classes_
 
     @property
     def n_classes_(self) -> int:
@@ -192,24 +188,28 @@ class AdaBoostClassifier(ClassifierMixin, _DropIn):
 
     def decision_function(self, X: Any) -> Array:
         """The weighted mean vote: (rows,) for `classes_[1]` of two classes, or (rows, classes)."""
-        votes = self._fitted().decision_function(X)
+        votes = self.model_.decision_function(X)
         return votes[:, None] if self.n_classes_ == 1 else votes
 
     def predict_proba(self, X: Any) -> Array:
         """scikit-learn's (rows, classes) probabilities: not calibrated, and near 1 / classes."""
-        return self._fitted().predict_proba(X)
+        return self.model_.predict_proba(X)
 
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithms of `predict_proba`."""
-        return self._fitted().predict_log_proba(X)
+        return self.model_.predict_log_proba(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy."""
+        return self.model_.score(X, y, sample_weight)
 
     def staged_decision_function(self, X: Any) -> Iterator[Array]:
         """`decision_function` after each round."""
-        return self._fitted().staged_decision_function(X)
+        return self.model_.staged_decision_function(X)
 
     def staged_predict_proba(self, X: Any) -> Iterator[Array]:
         """`predict_proba` after each round."""
-        return self._fitted().staged_predict_proba(X)
+        return self.model_.staged_predict_proba(X)
 
 
 class AdaBoostRegressor(RegressorMixin, _DropIn):
@@ -228,11 +228,6 @@ class AdaBoostRegressor(RegressorMixin, _DropIn):
         How a row's miss, as a share of the largest, becomes its loss.
     random_state : int or NumPy generator, optional
         Fixes the bootstrap draws. They are not those that scikit-learn makes from the same seed.
-
-    Attributes
-    ----------
-    model_ : xpboost.AdaBoostRegressor
-        The same fitted model as one of xpboost's own, to save, truncate or plot.
     """
 
     __module__ = "xpboost.sklearn"  # pickles name the public path
@@ -253,3 +248,7 @@ class AdaBoostRegressor(RegressorMixin, _DropIn):
         self.learning_rate = learning_rate
         self.loss = loss
         self.random_state = random_state
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², the share of the variance of `y` that the predictions explain."""
+        return self.model_.score(X, y, sample_weight)

@@ -17,20 +17,30 @@ _NO_CHILD, _NO_SPLIT = -1, -2
 
 @dataclass(frozen=True)
 class TreeArrays:
-    """A tree's splits, with the nodes numbered depth first, as in scikit-learn's `tree_`."""
+    """A tree's splits, with the nodes numbered depth first, as in scikit-learn's `tree_`.
+
+    Attributes
+    ----------
+    children_left : array of shape (nodes,)
+        Each node's left child, or -1 at a leaf.
+    children_right : array of shape (nodes,)
+        Each node's right child, or -1 at a leaf.
+    feature : array of shape (nodes,)
+        The position of the column that each node splits, or -2 at a leaf.
+    threshold : array of shape (nodes,)
+        Rows with `x <= threshold` go left. It is -2 at a leaf, and NaN for a set of categories.
+    node_count : int
+        The number of nodes, leaves included.
+    max_depth : int
+        The most splits between the root and a leaf.
+    """
 
     children_left: HostArray
-    """Each node's left child, or -1 at a leaf."""
     children_right: HostArray
-    """Each node's right child, or -1 at a leaf."""
     feature: HostArray
-    """The position of the column that each node splits, or -2 at a leaf."""
     threshold: HostArray
-    """Rows with `x <= threshold` go left. It is -2 at a leaf, and NaN for a set of categories."""
     node_count: int
-    """The number of nodes, leaves included."""
     max_depth: int
-    """The most splits between the root and a leaf."""
 
 
 class FittedTree:
