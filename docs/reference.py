@@ -94,19 +94,22 @@ def check_constructor(name: str, kind: type) -> None:
 
 def members(name: str, kind: type, first_owners: dict[Any, str]) -> Iterator[str]:
     """A class's attributes and methods. One that an earlier class has too is only named."""
-    groups: dict[str, list[str]] = {"Attributes": [], "Methods": []}
+    parsed = NumpyDocString(inspect.getdoc(kind))
+    attributes = "Other attributes" if parsed["Attributes"] else "Attributes"
+    groups: dict[str, list[str]] = {attributes: [], "Methods": []}
     shared: dict[str, list[str]] = {}
     for short in dir(kind):
         member = inspect.getattr_static(kind, short)
-        function = member.fget if isinstance(member, property) else getattr(kind, short)
+        getter = getattr(member, "fget", None) or getattr(member, "func", None)  # of a property
+        function = getter or getattr(kind, short)
         if short[0] == "_" or not getattr(function, "__module__", "").startswith("xpboost"):
             continue
         if (owner := first_owners.setdefault(member, name)) != name:
             shared.setdefault(owner, []).append(f"`{short}`")
             continue
         text = indent(description(f"{name}.{short}", inspect.getdoc(member)), "  ")
-        if isinstance(member, property):
-            groups["Attributes"].append(f"- `{short}`:\n{text}")
+        if getter:
+            groups[attributes].append(f"- `{short}`:\n{text}")
         else:
             groups["Methods"].append(f"- `{call(short, function)}`\n\n{text}\n")
     for title, items in groups.items():
