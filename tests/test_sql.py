@@ -119,17 +119,30 @@ def test_scores_on_and_beside_every_threshold(database, algorithm, classes, dept
     check(database, model, np.vstack([X, around_every_threshold(model, X)]))
 
 
-@pytest.fixture(scope="module", params=[1, 2], ids=["stumps", "trees"])
-def long_model(request):
+@pytest.fixture(scope="module")
+def long_model():
     X, y = problem(0, 60, "gaps")
     y ^= np.arange(60) % 3 == 0
-    model = AdaBoostClassifier(2000, learning_rate=0.1, max_depth=request.param)
-    return model.fit(X, y), X
+    return AdaBoostClassifier(2000, learning_rate=0.1).fit(X, y), X
 
 
-def test_2000_rounds(database, long_model):
+def test_2000_rounds_of_stumps(database, long_model):
     model, X = long_model
     assert model.n_estimators_ == 2000
+    check(database, model, around_every_threshold(model, X))
+
+
+def test_2000_rounds_of_trees(database):
+    rng, (X, y) = np.random.default_rng(0), problem(0, 60, "gaps")
+
+    def branch(left=None, right=None):
+        feature, tenths, missing_left = rng.integers([0, -10, 0], [X.shape[1], 10, 2]).tolist()
+        return Split(feature, tenths / 10, bool(missing_left)), left, right
+
+    # Drawing the trees, with one or both children split, takes far less time than fitting them.
+    sides = [(True, False), (False, True), (True, True)]
+    trees = [branch(*(branch() if own else None for own in sides[i % 3])) for i in range(2000)]
+    model = with_learners(AdaBoostClassifier(1).fit(X, y), trees)
     check(database, model, around_every_threshold(model, X))
 
 
