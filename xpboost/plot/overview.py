@@ -30,7 +30,7 @@ def rounds(
     label: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Error or accuracy after each round; for a regressor, 1 - R² or R².
+    """The error or the accuracy on `X` and `y` after each round; for a regressor, 1 - R² or R².
 
     Call it again with the same `ax` and another `label` to compare data sets or models.
     """
@@ -51,7 +51,7 @@ def rounds(
 
 
 def importances(model: BaseAdaBoost, *, top: int = MOST_BARS, ax: Axes | None = None) -> Axes:
-    """The `top` most important features."""
+    """A bar for each of the `top` features with the largest `feature_importances_`."""
     values, schema, ax = model.feature_importances_, model._fitted().schema, axes_or_new(ax)
     chosen = np.argsort(-values, kind="stable")[: min(top, np.count_nonzero(values))][::-1]
     ax.barh(range(len(chosen)), values[chosen])
@@ -63,7 +63,10 @@ def importances(model: BaseAdaBoost, *, top: int = MOST_BARS, ax: Axes | None = 
 def margins(
     model: AdaBoostClassifier, X: Any, y: Any, *, label: str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """The share of rows at or below each margin. Rows left of zero are wrong."""
+    """The share of the rows at or below each of a classifier's `margins(X, y)`.
+
+    Rows left of zero are classified wrongly. `label` names the curve in a legend.
+    """
     values, ax = to_host(_classifier(model).margins(X, y)), axes_or_new(ax)
     steps, counts = np.unique(values, return_counts=True)
     shares = np.append(0, np.cumsum(counts) / len(values))
@@ -79,7 +82,11 @@ def margins(
 def boundary(
     model: AdaBoostClassifier, X: Any, y: Any, *, rounds: int | None = None, ax: Axes | None = None
 ) -> Axes:
-    """The regions of a two-feature model after `rounds`, with rows sized by their next weight."""
+    """The decision regions of a classifier of two numeric features, with the rows of `X` on top.
+
+    Only the first `rounds` rounds count, or by default all. Each row is sized by the weight that
+    the next round would give it.
+    """
     model = _classifier(model) if rounds is None else _classifier(model).truncate(rounds)
     fitted, backend, classes = model._fitted(), CpuBackend(1), model.classes_
     if len(fitted.schema.kinds) != 2 or not fitted.schema.only_numbers:
