@@ -100,6 +100,15 @@ def test_rows_that_are_equal_by_coincidence_are_separate_observations(values, sp
     assert loss_above_target_encoder("gentle", X, y, new, truth) < 0.01
 
 
+@pytest.mark.parametrize("spread", [0, 1])
+def test_survey_weights_on_coarse_features_are_not_taken_for_counts(spread):
+    X, y, new, truth = levelled(300, 3000, spread)
+    X[:, :3], new[:, :3] = X[:, :3] > 0, new[:, :3] > 0
+    weights = np.random.default_rng(0).integers(500, 1500, 3000)
+    whole, scaled = (loss(coded().fit(X, y, w), new, truth) for w in (weights, weights / 1000))
+    assert whole < scaled + 0.01
+
+
 @pytest.mark.parametrize("noise", [0, 0.1])
 @pytest.mark.parametrize("classes", [2, 12, 0])
 def test_a_column_that_decides_the_label_is_learned(classes, noise):

@@ -58,12 +58,12 @@ def deal(data: Dataset, part: Part) -> Folds:
     patterns = np.cumsum(new_pattern[groups]) - 1
 
     if _are_coincidences(sizes, patterns, targets[groups], part):
-        # A factor that all groups have in common is copying all the same.
-        copies = np.gcd.reduce(sizes) if len(sizes) > patterns[-1] + 1 else 1
-        dealt = _dealt_at_random(sizes // copies)
+        separate = np.maximum(np.rint(sizes / _usual_copies(sizes, patterns)), 1).astype(np.int64)
+        dealt = _dealt_at_random(separate)
         cell_groups, folds = np.nonzero(dealt)
         observations = dealt[cell_groups, folds]
-        cell_sizes = observations * copies
+        fold_ends = np.rint(np.cumsum(dealt, axis=1) * (sizes / separate)[:, None])
+        cell_sizes = np.diff(fold_ends, axis=1, prepend=0)[cell_groups, folds]
     else:
         folds = (hashes[groups] % np.uint64(N_FOLDS)).astype(np.int64)
         observations, cell_sizes = np.ones(len(groups)), sizes
@@ -117,6 +117,23 @@ def _are_coincidences(
     label_shares = np.bincount(np.unique(targets, return_inverse=True)[1], sizes) / sizes.sum()
     by_chance = 1 - np.square(label_shares).sum()
     return bool(np.average(unlike, weights=sizes[repeated]) > _LEAST_DISAGREEMENT * by_chance)
+
+
+def _usual_copies(sizes: HostArray, patterns: HostArray) -> float:
+    """The count that stands for one observation, even among coincidences, as survey weights do.
+
+    It is a factor that all groups share. Or, if most patterns have one label, and the rarest label
+    of the others counts about as much as such a pattern, both are single observations.
+    """
+    n_labels = np.bincount(patterns)
+    if n_labels.max() == 1:
+        return 1.0
+    rarest = np.minimum.reduceat(sizes, np.cumsum(n_labels) - n_labels)
+    pure, shared = n_labels == 1, float(np.gcd.reduce(sizes))
+    if pure.mean() <= 0.5:
+        return shared
+    lone, minority = np.median(rarest[pure]), np.median(rarest[~pure])
+    return float(minority) if lone < 2 * minority else shared
 
 
 def _dealt_at_random(sizes: HostArray) -> HostArray:
