@@ -8,12 +8,29 @@ from pathlib import Path
 
 import joblib
 
+from .calibration import calibration
+from .categories import categories
 from .cluster import dask
+from .depths import depths
+from .drop_in import drop_in
 from .fitting import family, frames, headline, inputs, public, scaling
 from .gpu import gpu, gpu_family, gpu_memory
 from .using import using
 
-ON_CPU = headline, family, inputs, frames, using, scaling, public, dask
+ON_CPU = (
+    headline,
+    family,
+    depths,
+    inputs,
+    frames,
+    using,
+    scaling,
+    public,
+    dask,
+    drop_in,
+    calibration,
+    categories,
+)
 SUITES = {suite.__name__: suite for suite in (*ON_CPU, gpu, gpu_family, gpu_memory)}
 
 

@@ -110,7 +110,9 @@ def words(rows: int, features: int) -> Problem:
 
 
 TRAINING_ROWS = {"adult": 32_561, "spambase": 3065, "letter": 16_000, "vowel": 528, "abalone": 3133}
-REGRESSIONS = {"abalone", "california_housing"}
+CLASSIFICATIONS = ["adult", "spambase", "mammography", "sonar", "letter", "vowel"]
+REGRESSIONS = ["abalone", "california_housing"]
+PUBLIC = CLASSIFICATIONS + REGRESSIONS
 
 
 def public(folder: Path, name: str) -> Problem:

@@ -137,10 +137,7 @@ def public(options: Namespace) -> None:
     if options.data is None:
         print("\nSkipped: pass --data.")
         return
-    names = ["adult", "spambase", "mammography", "sonar", "letter", "vowel"]
-    problems = {
-        name: data.public(options.data, name) for name in [*names, *sorted(data.REGRESSIONS)]
-    }
+    problems = {name: data.public(options.data, name) for name in data.PUBLIC}
     header("Data", *COLUMNS)
     for name, problem in problems.items():
         rounds = 100 if problem.regression else ROUNDS
@@ -148,7 +145,7 @@ def public(options: Namespace) -> None:
 
     algorithms = ["discrete", "real", "gentle", "samme"]
     header("Test error (log loss)", *(f"`{algorithm}`" for algorithm in algorithms))
-    for name in names:
+    for name in data.CLASSIFICATIONS:
         problem, cells = problems[name], []
         for algorithm in algorithms:
             model = AdaBoostClassifier(ROUNDS, algorithm=algorithm).fit(problem.X, problem.y)

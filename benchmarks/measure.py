@@ -26,10 +26,10 @@ def seconds(call: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def least_seconds(*calls: Callable[[], object]) -> list[float]:
+def least_seconds(*calls: Callable[[], object], most: int = MOST_REPEATS) -> list[float]:
     """The least time of each call. They take turns, so a slow spell of the machine hits all."""
     times: list[list[float]] = [[] for _ in calls]
-    for _ in range(MOST_REPEATS):
+    for _ in range(most):
         for call, own in zip(calls, times, strict=True):
             if sum(own) < SECONDS_EACH:
                 own.append(seconds(call))

@@ -42,6 +42,8 @@ model = AdaBoostClassifier(
     n_estimators=150,
     algorithm="gentle",
     learning_rate=0.2,
+    monotonic_cst={"tenure": -1, "monthly_charges": 1},  # loyalty never raises the risk
+    min_samples_leaf=100,
 )
 model.fit(X_train, y_train)
 print(f"Test accuracy: {model.score(X_test, y_test):.3f}\n")

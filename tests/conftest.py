@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from xpboost._backends import backend_of, to_host
-from xpboost._search import index, lanes, numeric
+from xpboost._search import index, narrow
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 
@@ -80,8 +80,8 @@ def set_blocks(monkeypatch):
     """
 
     def choose(rows, grouped=False, narrowed=True):
-        monkeypatch.setattr(numeric, "_is_worth_narrowing", lambda *shape: narrowed)
+        monkeypatch.setattr(narrow, "_is_worth_narrowing", lambda *shape: narrowed)
         monkeypatch.setattr(index, "block_rows_for", lambda *shape: rows)
-        monkeypatch.setattr(lanes, "_is_worth_grouping", lambda *shape: grouped)
+        monkeypatch.setattr(narrow, "_is_worth_grouping", lambda *shape: grouped)
 
     return choose

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xpboost import AdaBoostClassifier, AdaBoostRegressor
+from xpboost import AdaBoostClassifier, AdaBoostRegressor, LSBoostRegressor
 from xpboost._model.document import to_document
 
 ALGORITHMS = ["discrete", "real", "gentle", "samme"]
@@ -37,6 +37,8 @@ def problem(seed, rows=300, kind="continuous", classes=2):
 def estimator(algorithm, rounds, **parameters):
     if algorithm == "r2":
         return AdaBoostRegressor(rounds, **parameters)
+    if algorithm == "ls":
+        return LSBoostRegressor(rounds, **parameters)
     return AdaBoostClassifier(rounds, algorithm=algorithm, **parameters)
 
 

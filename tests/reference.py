@@ -5,23 +5,64 @@ is the best there is and that each value, error and weight is what the formulas 
 """
 
 import itertools
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.testing import assert_allclose
 
 
-def all_cuts(X, categorical=()):
-    """The (cuts, rows) rows left of every threshold, with gaps on either side, and of every set."""
-    cuts = []
+def all_cuts(X, categorical=(), weights=None):
+    """The (cuts, rows) rows left of every threshold, with gaps on either side, and of every set.
+
+    Also the feature of each cut that has values of it on both sides, or else -1. Given two
+    channels of `weights`, the sets are only the prefixes of the categories by their mean label.
+    """
+    cuts, features = [], []
     for feature, x in enumerate(X.T):
         missing, values = np.isnan(x), np.unique(x[~np.isnan(x)])
+        if feature in categorical and weights is not None:
+            groups = np.array([*(x == value for value in values), *[missing][: int(missing.any())]])
+            totals = groups @ weights
+            cuts.append(groups[np.argsort(totals[:, 1] / totals.sum(axis=1))].cumsum(axis=0) > 0)
+            features.append(np.full(len(groups), -1))
+            continue
         if feature in categorical:
             sets = itertools.product([False, True], repeat=len(values))
             left = np.array([np.isin(x, values[list(chosen)]) for chosen in sets])
         else:
             left = x[None, :] <= values[:, None]
-        cuts += [left, left | missing] if missing.any() else [left]
-    return np.concatenate(cuts)
+        for cut in [left, left | missing] if missing.any() else [left]:
+            cuts.append(cut)
+            features.append(np.where((~cut & ~missing).any(axis=1), feature, -1))
+    return np.concatenate(cuts), np.concatenate(features)
+
+
+@dataclass
+class Rules:
+    """`min_samples_leaf` and `monotonic_cst`, for weights in (negative, positive) channels."""
+
+    least: int
+    counts: np.ndarray
+    directions: list
+    smoothing: float = 0.0
+
+    @classmethod
+    def of(cls, model, counts, smoothing=0.0):
+        directions = getattr(model, "monotonic_cst", None) or [0] * model.n_features_in_
+        return cls(getattr(model, "min_samples_leaf", 1), counts, [*directions, 0], smoothing)
+
+    def means(self, cuts, weights):
+        """The mean label left and right of each cut."""
+        sides = np.stack([cuts @ weights, ~cuts @ weights]) + self.smoothing + 1e-300
+        return sides[..., 1] / sides.sum(axis=-1)
+
+    def allow(self, cuts, features, rows, weights, limits, slack):
+        allowed = np.minimum(cuts @ self.counts[rows], ~cuts @ self.counts[rows]) >= self.least
+        if any(self.directions):
+            means, direction = self.means(cuts, weights[rows]), np.take(self.directions, features)
+            allowed &= (direction == 0) | ((means[1] - means[0]) * direction > slack)
+            allowed &= ((means > limits[0] + slack) & (means < limits[1] - slack)).all(axis=0)
+        return allowed
 
 
 def loss(criterion, totals):
@@ -48,12 +89,16 @@ def goes_left(split, x):
     return np.where(np.isnan(x), split.missing_left, left)
 
 
-def audit_tree(nodes, X, weights, criterion, depth, categorical):
+def audit_tree(nodes, X, weights, criterion, depth, categorical, rules=None):
     """Check every node against (rows, channels) weights. Gives each row's leaf."""
     leaf_numbers = np.cumsum([node.split is None for node in nodes]) - 1
     leaves = np.zeros(len(X), int)
 
-    def visit(number, rows, levels):
+    rules = rules or Rules(1, np.ones(len(X)), [0])
+
+    constrained = rules.least > 1 or any(rules.directions)
+
+    def visit(number, rows, levels, limits):
         split, own = nodes[number].split, weights[rows] / weights[rows].sum()
         unsplit = achieved = loss(criterion, own.sum(axis=0))
         if split is None:
@@ -66,15 +111,23 @@ def audit_tree(nodes, X, weights, criterion, depth, categorical):
                 x = X[rows, split.feature]
                 low, high = x[x <= split.threshold].max(), x[x > split.threshold].min()
                 assert split.threshold == low / 2 + high / 2
-            visit(nodes[number].left, rows[left], levels - 1)
-            visit(nodes[number].left + 1, rows[~left], levels - 1)
+            feature, below = split.feature if split.threshold < np.inf else -1, [limits, limits]
+            assert rules.allow(left[None], [feature], rows, weights, limits, 0).all()
+            if any(rules.directions) and (direction := rules.directions[feature]):
+                middle = rules.means(left, weights[rows]).mean()
+                below = [(limits[0], middle), (middle, limits[1])][::direction]
+            visit(nodes[number].left, rows[left], levels - 1, below[0])
+            visit(nodes[number].left + 1, rows[~left], levels - 1, below[1])
         if levels > 0:
-            cuts = all_cuts(X[rows], categorical)
-            least = (loss(criterion, cuts @ own) + loss(criterion, ~cuts @ own)).min()
+            cuts, features = all_cuts(X[rows], categorical, own if constrained else None)
+            cuts = cuts[rules.allow(cuts, features, rows, weights, limits, 1e-9)]
+            least = (loss(criterion, cuts @ own) + loss(criterion, ~cuts @ own)).min(
+                initial=unsplit
+            )
             assert achieved <= least + 1e-9
             assert split is None or levels > 1 or achieved < unsplit
 
-    visit(0, np.arange(len(X)), depth)
+    visit(0, np.arange(len(X)), depth, (-np.inf, np.inf))
     return leaves
 
 
@@ -84,7 +137,9 @@ def audit(model, X, y, sample_weight=None, categorical=()):
     own = y[:, None] == np.arange(n_classes)
     signs = np.where(own[:, 1:] if n_classes == 2 else own, 1.0, -1.0)
     start = np.ones(len(y)) if sample_weight is None else sample_weight
-    n_observations = start.sum() if (start == np.rint(start)).all() else len(y)
+    counts = start if (start == np.rint(start)).all() else np.ones(len(y))
+    n_observations = counts.sum()
+    rules = Rules.of(model, counts, (algorithm == "real") / n_observations)
     criterion = model.criterion
     if criterion == "auto":
         by_error = algorithm == "discrete" and model.max_depth == 1
@@ -100,7 +155,7 @@ def audit(model, X, y, sample_weight=None, categorical=()):
             channels, name = weights, f"class {criterion}"
         else:
             channels, name = np.hstack([weights * (signs < 0), weights * (signs > 0)]), criterion
-        leaves = audit_tree(learner.nodes, X, channels, name, model.max_depth, categorical)
+        leaves = audit_tree(learner.nodes, X, channels, name, model.max_depth, categorical, rules)
         totals = (leaves == np.arange(len(learner.values))[:, None]) @ channels
         error = loss("class error" if algorithm == "samme" else "error", totals).sum()
         assert_allclose(learner.error, error, atol=1e-10)
@@ -138,7 +193,8 @@ def audit_regressor(model, X, y, categorical=()):
     for learner in learners:
         weights = weights / weights.sum()
         channels = weights[:, None] * np.column_stack([1 - scaled, scaled])
-        leaves = audit_tree(learner.nodes, X, channels, "gini", model.max_depth, categorical)
+        rules = Rules.of(model, np.ones(len(y)))
+        leaves = audit_tree(learner.nodes, X, channels, "gini", model.max_depth, categorical, rules)
         means = np.bincount(leaves, weights * y) / np.bincount(leaves, weights)
         assert_allclose(learner.values[:, 0], means, atol=1e-9)
         predictions.append(means[leaves])
@@ -151,3 +207,21 @@ def audit_regressor(model, X, y, categorical=()):
         weights = weights * beta ** ((1 - losses[model.loss]) * model.learning_rate)
     say = [learner.weight for learner in learners]
     return np.quantile(predictions, 0.5, axis=0, weights=say, method="inverted_cdf")
+
+
+def audit_least_squares(model, X, y, sample_weight=None, categorical=()):
+    """Check an `LSBoostRegressor`. Gives its predictions on X."""
+    weights = np.ones(len(y)) if sample_weight is None else sample_weight
+    rules = Rules.of(model, weights if (weights == np.rint(weights)).all() else np.ones(len(y)))
+    predictions = np.full(len(y), np.average(y, weights=weights))
+    variance = weights @ (y - predictions) ** 2
+    for learner in model._model.ensemble.learners:
+        residuals = y - predictions
+        scaled = (residuals - residuals.min()) / np.ptp(residuals)
+        channels = weights[:, None] * np.column_stack([1 - scaled, scaled])
+        leaves = audit_tree(learner.nodes, X, channels, "gini", model.max_depth, categorical, rules)
+        means = np.bincount(leaves, weights * residuals) / np.bincount(leaves, weights)
+        assert_allclose(learner.values[:, 0], model.learning_rate * means, atol=1e-9)
+        predictions = predictions + model.learning_rate * means[leaves]
+        assert_allclose(learner.error, weights @ (y - predictions) ** 2 / variance, atol=1e-9)
+    return predictions

@@ -178,6 +178,16 @@ def test_many_categories_ids_and_ordered_categories(workers, algorithm, coarse):
     assert {node["feature"] for node in nodes if "origin" in node} == {0, 3}
 
 
+@pytest.mark.parametrize("depth", [1, 5])
+@pytest.mark.parametrize("algorithm", ["real", "ls"])
+def test_constraints_and_least_squares(workers, frame, algorithm, depth):
+    workers(3)
+    frame = frame if algorithm == "ls" else frame.assign(y=frame.y > 0)
+    parameters = {"monotonic_cst": {"x0": 1, "x3": -1, "x4": 1}, "min_samples_leaf": 9}
+    model = estimator(algorithm, 6, max_depth=depth, **parameters)
+    assert_as_local(model, arguments(frame), arguments(dd.from_pandas(frame, 3)))
+
+
 def test_more_workers_than_features_and_declared_categories(workers):
     workers(3)
     X, y = problem(0, 500, "ties")

@@ -72,6 +72,19 @@ def test_models_without_a_split(y, value):
     check(AdaBoostClassifier().fit(X, y), X)
 
 
+@pytest.mark.parametrize("depth", [1, 4])
+def test_a_summed_regressor(depth):
+    X, y = problem(0, 400, "gaps", 0)
+    X = pd.DataFrame(
+        {"prediction": X[:, 0], "b": X[:, 1], "c": np.where(X[:, 2] > 0, "up", "down")}
+    )
+    model = estimator("ls", 30, max_depth=depth).fit(X, y)
+    graph = export.to_onnx(model)
+    onnx.checker.check_model(graph)
+    session = runtime.InferenceSession(graph.SerializeToString())
+    assert_array_equal(session.run(["prediction"], export.to_inputs(model, X))[0], model.predict(X))
+
+
 def test_the_regressor_is_refused():
     with pytest.raises(TypeError, match="weighted median"):
         export.to_onnx(AdaBoostRegressor(2).fit(*problem(0)))

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from xpboost import AdaBoostClassifier, AdaBoostRegressor
+from xpboost import AdaBoostClassifier, AdaBoostRegressor, LSBoostRegressor
 
 from .problems import problem
 
@@ -179,3 +179,13 @@ def test_a_deep_tree_is_cut_off_but_every_leaf_is_counted(ax, kind):
     shown = [box for box in boxes if box.endswith("rows") and "<=" not in box]
     assert len(shown) <= 4
     assert sum(hidden) + len(shown) - len(hidden) == model.estimators_[-1].n_leaves
+
+
+def test_a_summed_regressor_has_every_plot_of_a_sum(ax):
+    X, y = problem(0, classes=0)
+    model = LSBoostRegressor(20, max_depth=1).fit(X, y)
+    plot.shape_function(model, 0, ax=ax)
+    assert_allclose(ax.patches[0].get_data().values, model.shape_functions()["x0"].values)
+    assert plot.rounds(model, X, y).get_ylabel() == "1 - R²"
+    for drawn in (plot.contributions(model, X[0]), plot.learner(model, 1)):
+        assert any("x0" in text.get_text() for text in [*drawn.texts, *drawn.get_yticklabels()])

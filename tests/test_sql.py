@@ -307,3 +307,14 @@ def test_what_cannot_be_exported_is_refused():
     ]:
         with pytest.raises(ValueError, match=message):
             to_sql(model, "table", **arguments)
+
+
+@pytest.mark.parametrize("depth", [1, 3])
+def test_a_summed_regressor(database, depth):
+    X, y = problem(0, 200, "gaps", 0)
+    frame = pd.DataFrame(X).add_prefix("x")
+    model = estimator("ls", 40, max_depth=depth).fit(frame, y)
+    store(database, frame.assign(row=range(200)))
+    scored = run(database, to_sql(model, "table", keep="row")).sort_values("row")
+    assert list(scored) == ["row", "score"]
+    assert_allclose(scored["score"], model.predict(frame), rtol=0, atol=1e-9)

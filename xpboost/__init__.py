@@ -2,6 +2,7 @@
 
 from . import sql
 from ._estimators.classifier import AdaBoostClassifier
+from ._estimators.least_squares import LSBoostRegressor
 from ._estimators.loading import load
 from ._estimators.regressor import AdaBoostRegressor
 from ._model.explain import ShapeFunction
@@ -12,6 +13,7 @@ __all__ = [
     "AdaBoostClassifier",
     "AdaBoostRegressor",
     "ConstantVote",
+    "LSBoostRegressor",
     "ShapeFunction",
     "Stump",
     "Tree",

@@ -1,4 +1,4 @@
-"""Export a classifier to ONNX. Needs the `onnx` extra."""
+"""Export a classifier or an `LSBoostRegressor` to ONNX. Needs the `onnx` extra."""
 
 import math
 from typing import Any
@@ -12,8 +12,9 @@ try:
 except ImportError as error:
     raise ImportError("xpboost.onnx needs onnx: install xpboost with the onnx extra.") from error
 
-from . import AdaBoostClassifier, AdaBoostRegressor, __version__
+from . import AdaBoostClassifier, LSBoostRegressor, __version__
 from ._backends import CpuBackend
+from ._estimators.base import BaseAdaBoost
 from ._inputs.encoding import encode
 from ._inputs.sources import read_source
 from ._model.ensemble import Split
@@ -24,41 +25,25 @@ from ._model.votes import logit_scale
 __all__ = ["to_inputs", "to_onnx"]
 
 _ML = "ai.onnx.ml"
-_OUTPUTS = ("label", "probabilities")
 _INTERNAL = "xpboost/"
 
 
-def to_onnx(model: AdaBoostClassifier) -> onnx.ModelProto:
-    """The classifier as an ONNX model with the outputs `label` and `probabilities`.
+def to_onnx(model: AdaBoostClassifier | LSBoostRegressor) -> onnx.ModelProto:
+    """The model in ONNX form.
 
+    A classifier has the outputs `label` and `probabilities`, and a regressor `prediction`.
     Without text columns, its one input `X` is a (rows, features) matrix of doubles. With them,
     each column is an input of its own. `to_inputs` makes either form from your data.
     """
     fitted, graph = _fitted(model), _Graph()
-    assert fitted.classes is not None
     inputs, features, columns = _features(graph, fitted)
     scores = _scores(graph, fitted, features, columns)
-
-    n_classes = len(fitted.classes)
-    if n_classes == 2:
-        scores = graph.add("Concat", graph.add("Neg", scores), scores, axis=1)
-    logits = graph.add("Mul", scores, fitted.temperature * logit_scale(fitted.algorithm, n_classes))
-    if fitted.algorithm != "samme" or n_classes == 2:
-        tail = graph.add("Exp", graph.add("Neg", graph.add("Abs", logits)))
-        softplus = graph.add("Log", graph.add("Add", tail, 1.0))
-        logits = graph.add("Sub", graph.add("Min", logits, 0.0), softplus)
-    classes = fitted.classes.astype(object) if fitted.classes.dtype.kind == "U" else fitted.classes
-    graph.add(
-        "Gather", classes, graph.add("ArgMax", scores, axis=1, keepdims=0), output=_OUTPUTS[0]
-    )
-    graph.add("Softmax", logits, axis=1, output=_OUTPUTS[1])
-
-    outputs = [
-        helper.make_tensor_value_info(
-            _OUTPUTS[0], helper.np_dtype_to_tensor_dtype(classes.dtype), ["rows"]
-        ),
-        helper.make_tensor_value_info(_OUTPUTS[1], TensorProto.DOUBLE, ["rows", n_classes]),
-    ]
+    if fitted.classes is None:
+        [name] = _output_names(fitted)
+        graph.add("Squeeze", scores, [1], output=name)
+        outputs = [helper.make_tensor_value_info(name, TensorProto.DOUBLE, ["rows"])]
+    else:
+        outputs = _class_outputs(graph, fitted, fitted.classes, scores)
     return helper.make_model(
         helper.make_graph(graph.nodes, "xpboost", inputs, outputs, graph.constants),
         opset_imports=[helper.make_opsetid("", 21), helper.make_opsetid(_ML, 5)],
@@ -68,9 +53,10 @@ def to_onnx(model: AdaBoostClassifier) -> onnx.ModelProto:
     )
 
 
-def to_inputs(model: AdaBoostClassifier, X: Any) -> dict[str, NDArray[Any]]:
+def to_inputs(model: AdaBoostClassifier | LSBoostRegressor, X: Any) -> dict[str, NDArray[Any]]:
     """`X` as the inputs of `to_onnx(model)`, ready for `InferenceSession.run`."""
-    schema, backend = _fitted(model).schema, CpuBackend()
+    fitted, backend = _fitted(model), CpuBackend()
+    schema = fitted.schema
     table = encode(read_source(X, backend), schema, type(model).__name__)
     lines = list(table.reader(np.arange(len(schema.kinds)))(slice(None)).astype(np.float64))
     for feature, codes in schema.codes.items():
@@ -86,7 +72,7 @@ def to_inputs(model: AdaBoostClassifier, X: Any) -> dict[str, NDArray[Any]]:
         lines[feature] = np.array([*labels, gap], object if isinstance(gap, str) else float)[
             entries
         ]
-    names = _input_names(schema)
+    names = _input_names(fitted)
     return {"X": np.stack(lines, axis=1)} if names is None else dict(zip(names, lines, strict=True))
 
 
@@ -115,11 +101,41 @@ class _Graph:
 
 
 def _fitted(model: Any) -> Model:
-    if isinstance(model, AdaBoostRegressor):
-        raise TypeError("A regressor cannot be exported: ONNX's trees have no weighted median.")
-    if not isinstance(model, AdaBoostClassifier):
-        raise TypeError(f"Expected an AdaBoostClassifier, not {type(model).__name__}.")
+    if not isinstance(model, BaseAdaBoost):
+        raise TypeError(f"Expected an xpboost estimator, not {type(model).__name__}.")
+    if not model._fitted().traits.is_sum:
+        raise TypeError(
+            "AdaBoostRegressor cannot be exported: ONNX's trees have no weighted median."
+            " LSBoostRegressor can."
+        )
     return model._fitted()
+
+
+def _output_names(model: Model) -> tuple[str, ...]:
+    return ("prediction",) if model.classes is None else ("label", "probabilities")
+
+
+def _class_outputs(
+    graph: _Graph, model: Model, classes: NDArray[Any], scores: str
+) -> list[onnx.ValueInfoProto]:
+    """Add the labels and the probabilities that go with the scores."""
+    (label, probabilities), n_classes = _output_names(model), len(classes)
+    if n_classes == 2:
+        scores = graph.add("Concat", graph.add("Neg", scores), scores, axis=1)
+    logits = graph.add("Mul", scores, model.temperature * logit_scale(model.algorithm, n_classes))
+    if not model.traits.one_class_a_leaf or n_classes == 2:
+        tail = graph.add("Exp", graph.add("Neg", graph.add("Abs", logits)))
+        softplus = graph.add("Log", graph.add("Add", tail, 1.0))
+        logits = graph.add("Sub", graph.add("Min", logits, 0.0), softplus)
+    classes = classes.astype(object) if classes.dtype.kind == "U" else classes
+    graph.add("Gather", classes, graph.add("ArgMax", scores, axis=1, keepdims=0), output=label)
+    graph.add("Softmax", logits, axis=1, output=probabilities)
+    return [
+        helper.make_tensor_value_info(
+            label, helper.np_dtype_to_tensor_dtype(classes.dtype), ["rows"]
+        ),
+        helper.make_tensor_value_info(probabilities, TensorProto.DOUBLE, ["rows", n_classes]),
+    ]
 
 
 def _is_text(schema: Schema, feature: int) -> bool:
@@ -130,13 +146,14 @@ def _is_text(schema: Schema, feature: int) -> bool:
     return any(text)
 
 
-def _input_names(schema: Schema) -> list[str] | None:
+def _input_names(model: Model) -> list[str] | None:
     """The name of each column's input, or None if they are one matrix."""
+    schema = model.schema
     if not any(_is_text(schema, feature) for feature in schema.codes):
         return None
     names = [schema.name(feature) for feature in range(len(schema.kinds))]
     for feature, name in enumerate(names):
-        if not name or name in _OUTPUTS or name.startswith(_INTERNAL):
+        if not name or name in _output_names(model) or name.startswith(_INTERNAL):
             while name in names:
                 name = f"_{name}"
             names[feature] = name
@@ -148,7 +165,7 @@ def _features(graph: _Graph, model: Model) -> tuple[list[onnx.ValueInfoProto], s
 
     Each categorical split gets a column of its own, which is 1 for the categories that go right.
     """
-    schema, names = model.schema, _input_names(model.schema)
+    schema, names = model.schema, _input_names(model)
     count = len(schema.kinds)
     nodes = [node for learner in model.ensemble.learners for node in learner.nodes]
     splits = [node.split for node in nodes if node.split is not None]

@@ -11,10 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 import array_api_compat.numpy
 import numpy as np
 import pytest
+import threadpoolctl
 from numpy.testing import assert_array_equal
 
 from xpboost import AdaBoostClassifier
 from xpboost._backends import Backend, CpuBackend, DenseCodes, SparseCodes
+from xpboost._backends.host import DIRECT
 
 from ..problems import problem, rounds_of
 
@@ -63,28 +65,26 @@ def test_sort_puts_every_nan_last(backend, length, dtype):
 
 
 @pytest.mark.parametrize("layout", ["dense", "sparse"])
-@pytest.mark.parametrize(("per_row", "n_channels"), [(1, 2), (1, 40), (2, 2), (3, 6)])
+@pytest.mark.parametrize(("per_row", "n_channels"), [(1, 2), (1, 40), (3, 3), (6, 6)])
 @pytest.mark.parametrize("n_rows", [30, 9000])
 def test_tally(backend, layout, per_row, n_channels, n_rows):
     rng = np.random.default_rng(0)
     sizes = np.array([3, 900, 1, 2500, 40, 7, 7, 7, 300])
     first = np.concatenate([[1], 1 + np.cumsum(sizes)])
     codes = rng.integers(sizes[:, None], size=(len(sizes), n_rows)).astype(np.int16)
-    groups = rng.integers(n_channels // per_row, size=(n_rows, per_row))
-    if n_channels == 2 * per_row > 2:
-        groups = rng.integers(per_row, size=(n_rows, 1)) == np.arange(per_row)
+    groups = rng.integers(n_channels // per_row, size=(n_rows, 1))
     channels = (groups * per_row + np.arange(per_row)).astype(np.int8)
     stored = rng.random(codes.shape) < (0.3 if layout == "sparse" else 1)
     feature, row = np.nonzero(stored)
     bins = first[feature] + codes[stored]
     given = DenseCodes(backend.array(codes), first)
     if layout == "sparse":
-        given = SparseCodes(backend.array(row), backend.array(bins))
+        given = SparseCodes(backend.array(row), backend.array(bins), n_rows)
 
     def put(array):
         return backend.array(array[:, 0] if per_row == 1 else array)
 
-    tally = backend.tally(given, put(channels), n_channels)
+    tally = backend.tally(given, put(channels) if per_row == 1 else None, n_channels)
     expected = np.zeros((n_channels, first[-1]), np.int64)
     totals = backend.array(expected.copy())
     for rows in (None, np.flatnonzero(rng.random(n_rows) < 0.4), np.arange(0)):
@@ -114,15 +114,71 @@ def test_integer_prefix_sums_wrap_around(backend, shape):
 def test_weigh(backend, monkeypatch, chunk_cells):
     monkeypatch.setattr(backend, "chunk_cells", chunk_cells)
     rng = np.random.default_rng(0)
-    weights, matrices = rng.integers(2**40, size=(3, 7, 4)) * 1.0, rng.random((7, 5, 4)) < 0.5
+    weights, matrices = rng.integers(2**40, size=(3, 4, 7)) * 1.0, rng.random((5, 4, 7)) < 0.5
     sums = backend.weigh(backend.array(weights), backend.array(matrices))
-    assert_array_equal(backend.host(sums), np.einsum("ckn,kmn->ckm", weights, matrices))
+    assert_array_equal(backend.host(sums), (weights[:, None] * matrices).sum(axis=2))
 
 
 def test_repeat_and_group_sums(backend):
-    repeated = backend.repeat(np.arange(4.0), np.array([2, 0, 3, 1]))
+    repeated = backend.repeat(backend.array(np.arange(4.0)), np.array([2, 0, 3, 1]))
     assert backend.host(repeated).tolist() == [0, 0, 2, 2, 2, 3]
     assert backend.host(backend.group_sums(repeated[None, :], 3)).tolist() == [[2, 7]]
+
+
+@pytest.mark.parametrize("count", [1, 5, 40])
+@pytest.mark.parametrize("longest", [4, 3000])
+def test_operations_on_segments(backend, count, longest):
+    rng, put, host = np.random.default_rng(0), backend.array, backend.host
+    sizes = rng.integers(1, longest, count) * (np.arange(count) % 4 != 3)
+    owners, starts = np.repeat(np.arange(count), sizes), np.cumsum(sizes) - sizes
+    values = rng.integers(-(2**30), 2**30, len(owners)) * 1.0
+    filled = [own for own in np.split(values, starts[1:]) if len(own)]
+    for name in ("sum", "min", "max"):
+        found = host(backend.segments(put(values), put(sizes), name))
+        assert found[sizes > 0].tolist() == [getattr(own, name)() for own in filled]
+    sums = host(backend.segments(put(np.stack([values, -values])), put(sizes), "sum"))
+    assert_array_equal(sums, np.bincount(owners, values, count) * [[1], [-1]])
+    greatest = host(backend.scatter_max(put(owners[::-1]), put(values[::-1]), count))
+    assert_array_equal(greatest, np.where(sizes > 0, found, -np.inf))
+
+    order, halves = map(host, backend.partition(put(values > 0), put(sizes)))
+    assert_array_equal(order, np.argsort(values <= 0, kind="stable"))
+    assert_array_equal(halves, np.bincount(owners + count * (values <= 0), minlength=2 * count))
+    backwards = backend.spans(put(values), starts[::-1], sizes[::-1])
+    assert_array_equal(host(backwards), np.concatenate(filled[::-1]))
+
+    rows, columns = rng.integers(50, size=len(owners)), rng.integers(3, size=count)
+    for matrix in (rng.random((50, 3)), rng.random((3, 50)).T):
+        found = backend.entries(put(matrix), put(rows), put(columns), sizes)
+        assert_array_equal(host(found), matrix[rows, columns[owners]])
+
+
+MATRIX = np.array([[2.5, -1.0, 3.5], [0.0, 7.0, 0.5]])
+REDUCED = [{}, {"axis": 1}, {"axis": 0, "keepdims": True}, {"keepdims": True}]
+CALLS = {
+    "any": [(MATRIX > 3, keywords) for keywords in REDUCED],
+    "argmin": [(MATRIX, keywords) for keywords in REDUCED],
+    "astype": [(MATRIX, np.int8, {}), (MATRIX, np.float64, {"copy": False, "device": "cpu"})],
+    "cumulative_sum": [
+        (np.int8([100, 100]), {}),
+        (MATRIX, {"axis": -1, "dtype": np.float32}),
+        (MATRIX, {"axis": 0, "include_initial": True}),
+    ],
+    "max": [(MATRIX, keywords) for keywords in [*REDUCED, {"axis": (0, 1)}]],
+    "nonzero": [(MATRIX, {})],
+    "permute_dims": [(MATRIX, {"axes": (1, 0)})],
+    "reshape": [(MATRIX, (-1,), {}), (MATRIX, {"shape": (3, 2), "copy": True})],
+    "round": [(MATRIX, {}), (np.arange(3), {})],
+    "sort": [(MATRIX, {}), (MATRIX, {"axis": 0, "descending": True, "stable": False})],
+    "sum": [(MATRIX, keywords) for keywords in REDUCED] + [(np.int8([100, 100]), {})],
+}
+
+
+@pytest.mark.parametrize("name", DIRECT)
+def test_the_hosts_shortcuts_are_the_standards_functions(name):
+    for *arguments, keywords in CALLS[name]:
+        expected = getattr(array_api_compat.numpy, name)(*arguments, **keywords)
+        assert_array_equal(DIRECT[name](*arguments, **keywords), expected, strict=True)
 
 
 def test_an_array_library_that_cannot_work_is_refused():
@@ -136,7 +192,7 @@ def test_an_array_library_that_cannot_work_is_refused():
     "parameters", [{}, {"max_depth": 2, "warm_start": True, "early_stopping": True}]
 )
 def test_a_fit_frees_its_arrays_without_the_garbage_collector(monkeypatch, parameters):
-    monkeypatch.setattr(CpuBackend, "replays", True)
+    monkeypatch.setattr(CpuBackend, "fixed_shapes", True)
     X, y = problem(0, 50_000)
     model = AdaBoostClassifier(3, **parameters).fit(X, y)
     gc.disable()
@@ -172,6 +228,11 @@ def test_map_keeps_order_passes_errors_on_and_leaves_no_thread():
 def test_threads_respect_omp_num_threads(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert (CpuBackend().threads, CpuBackend(3).threads) == (1, 3)
+
+
+def test_threads_respect_threadpool_limits():
+    with threadpoolctl.threadpool_limits(1):
+        assert (CpuBackend().threads, CpuBackend(3).threads) == (1, 3)
 
 
 def fit_with_threads():

@@ -116,6 +116,7 @@ def test_twenty_thousand_rounds(separable):
 
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("algorithm", [*ALGORITHMS, "r2"])
+@pytest.mark.filterwarnings("ignore:Boosting did not converge")
 def test_a_learning_rate_of_100(on, algorithm, classes):
     X, y = map(on, problem(0, 100, classes=classes))
     model = estimator(algorithm, 40, learning_rate=100).fit(X, y)

@@ -11,7 +11,9 @@ from ..reference import audit_tree, goes_left
 
 def test_rows_are_drawn_by_their_weights(on):
     masses = np.tile([0.0, 1, 3], 10_000)
-    counts = on.back(next(bootstrap.draws(on.backend, on(masses), 0, 0)))
+    counts = on.back(
+        next(bootstrap.draws(on.backend, on(masses), bootstrap.Sampling(0, None), 0)).times
+    )
     assert counts.sum() == 30_000
     assert_allclose(counts.reshape(-1, 3).mean(axis=0), [0, 0.75, 2.25], rtol=0.03)
 
@@ -21,10 +23,10 @@ def drawn(on, monkeypatch):
     """The masses and counts of every draw."""
     seen = []
 
-    def watched(backend, masses, seed, number):
-        for counts in bootstrap.draws(backend, masses, seed, number):
-            seen.append((number, on.back(masses), on.back(counts)))
-            yield counts
+    def watched(backend, masses, sampling, number):
+        for draw in bootstrap.draws(backend, masses, sampling, number):
+            seen.append((number, on.back(masses), on.back(draw.times)))
+            yield draw
 
     monkeypatch.setattr(classification, "draws", watched)
     monkeypatch.setattr(regression, "draws", watched)

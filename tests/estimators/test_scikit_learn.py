@@ -28,7 +28,7 @@ def expected_failures(model):
 
 @pytest.mark.filterwarnings("ignore:No split did better than chance")
 @parametrize_with_checks(
-    [estimator(algorithm, 20) for algorithm in [*ALGORITHMS, "r2"]],
+    [estimator(algorithm, 20) for algorithm in [*ALGORITHMS, "r2", "ls"]],
     expected_failed_checks=expected_failures,
 )
 def test_estimator_checks(estimator, check):

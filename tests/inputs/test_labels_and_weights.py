@@ -219,6 +219,7 @@ def test_unsigned_features_and_labels(on, dtype):
     model = AdaBoostClassifier(2).fit(on(X), on(y), on(y))
     assert (model.classes_.dtype, model.classes_.tolist()) == (dtype, [3, 200])
     assert model.score(on(X), on(y)) == 1
+    assert_array_equal(on.back(model.predict(on(X))), y)
 
 
 def test_tensors_with_gradients_or_in_bfloat16(on):

@@ -6,13 +6,23 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from xpboost import AdaBoostClassifier
-from xpboost._backends import Backend
+from xpboost._backends import Backend, replay
 from xpboost._boosting.weights import ClassWeights
-from xpboost._search import criteria, finder, numeric
+from xpboost._search import compare, criteria, grow, level
+from xpboost._search.best import Search
 from xpboost._search.index import dense_index
+from xpboost._search.least_squares import three_channels
+from xpboost._search.request import KEY_ORDERS
 from xpboost._search.totals import Ledger
 
 from ..problems import ALGORITHMS, COLUMNS, estimator, problem, rounds_of, splits_of
+
+CHOICES = {
+    "large": lambda ledger, sizes: len(sizes),
+    "small": lambda ledger, sizes: int((sizes > level.small.MOST_ROWS // 2).sum()),
+    "both": lambda ledger, sizes: len(sizes) // 2,
+}
+"""Ways to choose the nodes that are searched by their totals."""
 
 
 @pytest.mark.parametrize(
@@ -32,10 +42,28 @@ def test_no_cut_beats_its_blocks_bound(on, kind, n_channels, block):
         left = np.cumulative_sum(weights, axis=1, include_initial=True)[:, None, :]
         scale = rng.lognormal(size=(n_channels, 1, 1))
         criterion = kind(backend.xp, on(left[..., -1:]), on(scale / (scale * left[..., -1:]).sum()))
-        gains = on.back(criterion.gain(on(left)))[0]
-        at_edges, bounds = map(on.back, criterion.survey(on(left[..., ::block])))
-        assert_array_equal(at_edges[0], gains[::block])
-        assert (gains[1:].reshape(-1, block).max(axis=1) <= bounds[0] + 1e-13).all()
+        assert_bounded(on, criterion, left, block)
+
+
+def assert_bounded(on, criterion, left, block):
+    gains, edges = on.back(criterion.gain(on(left)))[0], left[..., ::block]
+    at_edges, bounds = map(on.back, criterion.survey(on(edges[..., :-1]), on(edges[..., 1:])))
+    assert_array_equal(at_edges[0], gains[block::block])
+    assert (gains[1:].reshape(-1, block).max(axis=1) <= bounds[0] + 1e-13).all()
+
+
+@pytest.mark.parametrize("centre", [0, 0.5, -30])
+@pytest.mark.parametrize("block", [2, 10, 50])
+def test_no_cut_beats_its_blocks_bound_in_regression(on, block, centre):
+    rng = np.random.default_rng(block)
+    for targets in (rng.random(200), rng.integers(2, size=200), np.linspace(0, 1, 200) ** 9):
+        masses = np.rint(rng.lognormal(25, 2, 200))
+        weights = three_channels(np, masses, targets - centre)
+        left = np.cumulative_sum(weights, axis=1, include_initial=True)[:, None, :]
+        scale = on(np.full((3, 1, 1), 1 / masses.sum()))
+        assert_bounded(
+            on, criteria.SquaredError(on.backend.xp, on(left[..., -1:]), scale), left, block
+        )
 
 
 @pytest.mark.parametrize("kind", COLUMNS)
@@ -61,12 +89,12 @@ def test_blocks_end_between_values_and_long_ones_are_uniform(on, kind):
 def test_carried_totals_equal_rebuilt_ones(on, monkeypatch, algorithm, classes, depth, layout):
     sample, carried = ClassWeights.sample, []
 
-    def checked(weights):
-        carried.append(weights._blocks is not None)
-        result, host = sample(weights), weights.backend.host
-        rebuilt = weights.ledger.count(None, weights.backend.xp.round(weights.values))
-        assert_array_equal(host(result.totals.blocks), host(rebuilt.blocks))
-        assert_array_equal(host(result.totals.overall), host(rebuilt.overall))
+    def checked(weights, counts):
+        carried.append(weights._totals is not None)
+        result, host = sample(weights, counts), weights.backend.host
+        assert_array_equal(
+            host(result.totals), host(weights.ledger.count(weights.values, counts, None))
+        )
         return result
 
     monkeypatch.setattr(ClassWeights, "sample", checked)
@@ -78,49 +106,68 @@ def test_carried_totals_equal_rebuilt_ones(on, monkeypatch, algorithm, classes, 
 
 @pytest.mark.parametrize("rows", [10, 300, 20_000])
 @pytest.mark.parametrize("kind", COLUMNS)
-def test_every_split_comes_from_a_comparison_matrix(on, monkeypatch, kind, rows):
+@pytest.mark.parametrize("nodes", ["large", "small"])
+def test_every_split_comes_from_a_comparison_matrix(on, monkeypatch, kind, rows, nodes):
     X, y = problem(0, rows, kind)
-    weigh, find, matrices, cuts = type(on.backend).weigh, finder.Finder.find, [], []
-    monkeypatch.setattr(type(on.backend), "replays", False)
+    weigh, find, left_totals = type(on.backend).weigh, Search.best_splits, compare.left_totals
+    matrices, compared = [], []
+    monkeypatch.setattr(type(on.backend), "fixed_shapes", False)
+    monkeypatch.setattr(grow, "count_large", CHOICES[nodes])
 
-    def watched_compare(backend, runs, compare=numeric.left_totals):
-        left = compare(backend, runs)
-        values = backend.host(runs.values)
-        assert_array_equal(matrices.pop(), values[:, None, :] <= values[:, :, None])
-        cuts.append((backend.host(runs.positions), backend.host(left)))
+    def watched_compare(backend, runs):
+        left, values = left_totals(backend, runs), backend.host(runs.values)
+        assert_array_equal(matrices.pop(), values[None, :, :] <= values[:, None, :])
+        compared.append((backend.host(runs.positions), backend.host(left)[:, 0]))
         return left
 
     def watched_weigh(backend, weights, matrix):
         matrices.append(backend.host(matrix))
         return weigh(backend, weights, matrix)
 
-    def watched_find(self, query):
-        cuts.clear()
-        cut, overall = find(self, query)
-        assert cut is None or any(
-            ((at == cut.position) & (left == cut.left[:, None, None]).all(axis=0)).any()
-            for at, left in cuts
-        )
-        return cut, overall
+    def watched_find(self, request, picker):
+        compared.clear()
+        cuts = find(self, request, picker)
+        best, keys, lefts = map(self.backend.host, (cuts.best, cuts.key, cuts.left))
+        for key, own in zip(keys[best >= 0], lefts.T[best >= 0], strict=True):
+            position, gaps_left = divmod(key, KEY_ORDERS)
+            same = np.less_equal if gaps_left else np.equal  # the matrices hold no gaps
+            assert any(
+                ((at == position) & same(left, own[:, None, None]).all(axis=0)).any()
+                for at, left in compared
+            )
+        return cuts
 
     with monkeypatch.context() as patch:
-        patch.setattr(numeric, "left_totals", watched_compare)
+        patch.setattr(compare, "left_totals", watched_compare)
         patch.setattr(type(on.backend), "weigh", watched_weigh)
-        patch.setattr(finder.Finder, "find", watched_find)
-        assert AdaBoostClassifier(4, max_depth=2).fit(on(X), on(y))._model.ensemble.features
+        patch.setattr(Search, "best_splits", watched_find)
+        model = AdaBoostClassifier(4, max_depth=2, n_jobs=1).fit(on(X), on(y))
+        assert model._model.ensemble.features
 
     # Prefix sums alone choose nothing: if the matrices find no weight, there is no split.
-    monkeypatch.setattr(numeric, "left_totals", lambda backend, runs: runs.weights * 0)
+    def nothing(backend, runs):
+        return runs.weights[:, None, ...] * 0
+
+    def nothing_below_the_root(self, request, picker):
+        is_root = request.totals is not None and request.node_of_row is None
+        monkeypatch.setattr(compare, "left_totals", left_totals if is_root else nothing)
+        return find(self, request, picker)
+
+    monkeypatch.setattr(compare, "left_totals", nothing)
     with pytest.warns(UserWarning, match="No split"):
         assert not AdaBoostClassifier(4).fit(on(X), on(y))._model.ensemble.features
+    monkeypatch.setattr(Search, "best_splits", nothing_below_the_root)
+    assert (
+        AdaBoostClassifier(2, max_depth=3, n_jobs=1).fit(on(X), on(y))._model.ensemble.only_stumps
+    )
 
 
 def test_narrowing_leaves_few_thresholds_to_compare(monkeypatch):
-    compared, compare = [], numeric.left_totals
+    compared, left_totals = [], compare.left_totals
     monkeypatch.setattr(
-        numeric,
+        compare,
         "left_totals",
-        lambda b, runs: compared.append(runs.values.size) or compare(b, runs),
+        lambda b, runs: compared.append(runs.values.size) or left_totals(b, runs),
     )
     X, y = problem(0, 50_000)
     AdaBoostClassifier(30).fit(X, y)
@@ -154,6 +201,25 @@ def test_models_are_bit_identical_across_backends_and_block_sizes(
         assert model.temperature_ == pytest.approx(expected.temperature_, abs=1e-9)
 
 
+@pytest.mark.parametrize("categorical", [[], [2]])
+@pytest.mark.parametrize(
+    ("algorithm", "classes"), [("real", 2), ("gentle", 3), ("samme", 10), ("r2", 0)]
+)
+def test_large_and_small_nodes_get_the_same_splits(
+    set_blocks, monkeypatch, algorithm, classes, categorical
+):
+    X, y = problem(3, 1500, "gaps", classes)
+    X[:, 2] = np.clip(X[:, 2], -3, 3)
+    X[1000:] = X[:500]  # some nodes are impure, but cannot be split
+    model = estimator(algorithm, 3, max_depth=12, categorical_features=categorical)
+    expected = rounds_of(model.fit(X, y))
+    for (name, choice), grouped in zip(CHOICES.items(), [True, False, False], strict=True):
+        set_blocks(48, grouped)
+        monkeypatch.setattr(grow, "count_large", choice)
+        monkeypatch.setattr(grow, "_KEPT_TOTALS", 2**24 if name == "large" else 2**11)
+        assert rounds_of(model.fit(X, y)) == expected
+
+
 @pytest.mark.parametrize("resample", [False, True])
 def test_regressors_agree_across_backends(on, resample):
     X, y = problem(7, 500, "gaps", 0)
@@ -179,9 +245,15 @@ def test_the_fixed_shape_search_gives_the_same_model(
     X, y = problem(9, 600, "gaps", classes)
     expected = estimator(algorithm, 8, **parameters).fit(X, y)
     set_blocks(48, grouped=stages, narrowed=stages)
-    monkeypatch.setattr(type(on.backend), "replays", True)
-    monkeypatch.setattr(finder, "_FIRST_CAPACITY", dict.fromkeys(finder._FIRST_CAPACITY, capacity))
+    monkeypatch.setattr(type(on.backend), "fixed_shapes", True)
+    monkeypatch.setattr(replay, "_FIRST_CAPACITY", capacity)
+    fitted, fits = [], replay.Replayer._fits
+    monkeypatch.setattr(replay.Replayer, "_fits", lambda *a: fitted.append(fits(*a)) or fitted[-1])
     assert rounds_of(estimator(algorithm, 8, **parameters).fit(on(X), on(y))) == rounds_of(expected)
+    # The answers came from fixed shapes: all of them if there was room, and else once it had grown.
+    assert all(fitted) if capacity == 4096 else sum(fitted) > len(fitted) / 3
+    assert len(fitted) >= 8
+    assert capacity > 1 or not fitted[0]
 
 
 def test_many_classes_do_not_swell_the_fixed_shape_search(set_blocks, monkeypatch):
@@ -190,12 +262,12 @@ def test_many_classes_do_not_swell_the_fixed_shape_search(set_blocks, monkeypatc
     set_blocks(320)
     sizes, spread = [], Ledger.spread
 
-    def watched(ledger, weights, rows, wanted):
+    def watched(ledger, weights, counts, rows, wanted):
         sizes.append(rows.size * ledger.n_channels)
-        return spread(ledger, weights, rows, wanted)
+        return spread(ledger, weights, counts, rows, wanted)
 
     monkeypatch.setattr(Ledger, "spread", watched)
-    monkeypatch.setattr(Backend, "replays", True)
+    monkeypatch.setattr(Backend, "fixed_shapes", True)
     assert rounds_of(estimator("samme", 3).fit(X, y)) == expected
     assert max(sizes) <= Backend.chunk_cells
 
@@ -214,27 +286,39 @@ def reads(monkeypatch):
     for name in ("__bool__", "__float__", "__int__", "__index__"):
         watch(array_type, name, lambda arguments: 1)
     watch(strict, "nonzero", lambda arguments: 1)
-    monkeypatch.setattr(Backend, "replays", True)
+    monkeypatch.setattr(Backend, "fixed_shapes", True)
 
-    def fit(rounds, algorithm, classes):
-        arrays = problem(0, 20_000, classes=classes)
-        X, y = (strict.asarray(array, device=strict.Device("device1")) for array in arrays)
+    def fit(rounds, algorithm, classes, rows, weighted=False, **parameters):
+        X, y = problem(0, rows, "gaps", classes)
+        X[:, 2] = np.clip(X[:, 2], -2, 2)
+        arrays = X, y, np.random.default_rng(0).random(rows)
+        arrays = [strict.asarray(array, device=strict.Device("device1")) for array in arrays]
         sizes.clear()
-        AdaBoostClassifier(rounds, algorithm=algorithm, learning_rate=0.05).fit(X, y)
+        model = estimator(algorithm, rounds, learning_rate=0.05, random_state=0, **parameters)
+        model.fit(*arrays[: 2 + weighted])
         return list(sizes)
 
+    monkeypatch.setattr(AdaBoostClassifier, "_calibrates", False)
     return fit
 
 
 @pytest.mark.parametrize("variant", [("discrete", 2), ("gentle", 3), ("samme", 4)])
-def test_an_ordinary_round_reads_the_device_once_and_the_data_stays_there(
-    reads, monkeypatch, variant
-):
-    monkeypatch.setattr("xpboost._boosting.training.finish", lambda task, rounds, _: rounds)
-    monkeypatch.setattr(AdaBoostClassifier, "_review", lambda self, model: None)
-    short, long = reads(2, *variant), reads(7, *variant)
+def test_an_ordinary_round_reads_the_device_once_and_the_data_stays_there(reads, variant):
+    short, long = reads(2, *variant, 20_000), reads(7, *variant, 20_000)
     assert len(long) - len(short) == 5
     assert max(long) < 20_000 / 4
+
+
+@pytest.mark.parametrize("depth", [1, 4])
+@pytest.mark.parametrize(
+    ("algorithm", "classes"),
+    [("discrete", 2), ("real", 2), ("gentle", 3), ("samme", 3), ("r2", 0), ("ls", 0)],
+)
+def test_a_round_reads_once_for_each_level_and_once_more(reads, algorithm, classes, depth):
+    parameters = {"max_depth": depth, "categorical_features": [2], "early_stopping": True}
+    short, long = (reads(n, algorithm, classes, 2000, True, **parameters) for n in (9, 11))
+    # AdaBoost.R2 reads its loss, and so early stopping's measure, at round 10, is one read more.
+    assert 2 * depth <= len(long) - len(short) <= 2 * (depth + 1) + (algorithm == "r2")
 
 
 @pytest.mark.parametrize("order", ["C", "F"])

@@ -11,6 +11,7 @@ import numpy as np
 from .cpu import CpuBackend
 from .host import host
 from .portable import Array, Backend, DenseCodes, HostArray, SparseCodes, Tally
+from .replay import Picker, Replayer, Run
 from .torch import TorchBackend
 
 __all__ = [
@@ -19,6 +20,9 @@ __all__ = [
     "CpuBackend",
     "DenseCodes",
     "HostArray",
+    "Picker",
+    "Replayer",
+    "Run",
     "SparseCodes",
     "Tally",
     "backend_of",
@@ -34,11 +38,14 @@ def is_device_array(values: object) -> bool:
 
 
 def backend_of(values: Any, n_jobs: int | None = None, device: str | None = None) -> Backend:
-    """The backend where `values` live. Host values go to the GPU that `device` names, if any."""
+    """The backend where `values` live. Values in host memory go to the GPU that `device` names."""
+    in_memory = not is_device_array(values) or (
+        compat.is_torch_array(values) and values.device.type == "cpu"
+    )
+    if in_memory and device not in (None, "cpu"):
+        return _cuda_backend(None if device == "cuda" else int(str(device).removeprefix("cuda:")))
     if not is_device_array(values):
-        if device is None or device == "cpu":
-            return CpuBackend(n_jobs)
-        return _cuda_backend(None if device == "cuda" else int(device.removeprefix("cuda:")))
+        return CpuBackend(n_jobs)
     if compat.is_cupy_array(values):
         return _cuda_backend(values.device.id)
     kind = TorchBackend if compat.is_torch_array(values) else Backend

@@ -5,15 +5,26 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import joblib
 import numpy as np
+import threadpoolctl
 
 from .cpu_tally import SparseTally, TiledTally
 from .host import host
-from .portable import Array, Backend, DenseCodes, HostArray, Item, Result, SparseCodes, Tally
+from .portable import (
+    Array,
+    Backend,
+    DenseCodes,
+    HostArray,
+    Item,
+    Reduction,
+    Result,
+    SparseCodes,
+    Tally,
+)
 
 # Below this length `argsort` beats building packed keys.
 _PACKED_SORT_ROWS = 2048
@@ -21,6 +32,15 @@ _PACKED_SORT_ROWS = 2048
 _TRANSPOSED_ROWS = 2048
 # Reading C-ordered columns takes a tenth of a depth-3 fit; up to this size a copy is worth it.
 _MOST_COPIED_BYTES = 2**28
+# From this many rows in a segment, a call for each segment beats indexing by two arrays.
+_LONG_SEGMENT = 600
+_REDUCERS: dict[str, np.ufunc] = {"sum": np.add, "min": np.minimum, "max": np.maximum}
+
+
+@cache
+def _openmp() -> Any:
+    """The OpenMP runtimes, of which scikit-learn loads one. Finding them takes milliseconds."""
+    return threadpoolctl.ThreadpoolController().select(user_api="openmp").lib_controllers
 
 
 class CpuBackend(Backend):
@@ -31,18 +51,23 @@ class CpuBackend(Backend):
         self._n_jobs = n_jobs
         self._pool: ThreadPoolExecutor | None = None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CpuBackend, (self._n_jobs,)
+
     def __exit__(self, *error: object) -> None:
         if self._pool is not None:
             self._pool.shutdown()
             self._pool = None
 
     @cached_property
-    def threads(self) -> int:
+    def threads(self) -> int:  # type: ignore[override]
         if self._n_jobs is not None and self._n_jobs > 0:
             return self._n_jobs
         cores: int = joblib.cpu_count()
         if self._n_jobs is not None:
             return max(1, cores + 1 + self._n_jobs)
+        # `threadpool_limits` acts on OpenMP, as it does for scikit-learn's own estimators.
+        cores = min([cores, *(runtime.num_threads for runtime in _openmp())])
         limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
         return max(1, min(cores, int(limit))) if limit.isdecimal() else cores
 
@@ -85,7 +110,7 @@ class CpuBackend(Backend):
     def host(self, array: Array) -> HostArray:
         return np.asarray(array)
 
-    def read(self, *arrays: Array) -> Sequence[HostArray]:
+    def read(self, *arrays: Array | None) -> Sequence[Any]:
         return arrays
 
     def gather(self, array: Array, positions: Array, axis: int = 0) -> Array:
@@ -96,8 +121,45 @@ class CpuBackend(Backend):
             return matrix
         return self.transposed(matrix, np.arange(matrix.shape[1])).T
 
-    def repeat(self, values: HostArray, counts: HostArray) -> Array:
+    def entries(self, matrix: Array, rows: Array | None, columns: Array, sizes: HostArray) -> Array:
+        if rows is None:
+            return np.ascontiguousarray(matrix[:, columns[0]])
+        if not matrix.flags.f_contiguous:
+            return matrix[rows, columns.repeat(sizes)]
+        if len(rows) < _LONG_SEGMENT * len(sizes):
+            return matrix.ravel("F").take((columns * len(matrix)).repeat(sizes) + rows)
+        parts = zip(columns.tolist(), np.split(rows, sizes.cumsum()[:-1]), strict=True)
+        return np.concatenate([matrix[:, column].take(own) for column, own in parts])
+
+    def repeat(self, values: Array, counts: HostArray) -> Array:
         return values.repeat(counts)
+
+    def spans(self, array: Array, starts: HostArray, sizes: HostArray) -> Array:
+        if len(sizes) > 8 + len(array) // _LONG_SEGMENT:
+            return super().spans(array, starts, sizes)
+        ends = zip(starts.tolist(), sizes.tolist(), strict=True)
+        return np.concatenate([array[start : start + size] for start, size in ends])
+
+    def partition(self, mask: Array, sizes: Array) -> tuple[Array, Array]:
+        first = mask.nonzero()[0]
+        counts = first.searchsorted(sizes.cumsum())
+        counts[1:] -= counts[:-1].copy()
+        return np.concatenate([first, (~mask).nonzero()[0]]), np.concatenate(
+            [counts, sizes - counts]
+        )
+
+    def segments(self, values: Array, sizes: Array, reduction: Reduction) -> Array:
+        filled = sizes.nonzero()[0]
+        dtype = np.float64 if reduction == "sum" else values.dtype
+        result = np.zeros((*values.shape[:-1], len(sizes)), dtype)
+        starts = (sizes.cumsum() - sizes).take(filled)
+        result[..., filled] = _REDUCERS[reduction].reduceat(values, starts, -1, dtype)
+        return result
+
+    def scatter_max(self, positions: Array, values: Array, size: int) -> Array:
+        greatest = np.full(size, -np.inf, values.dtype)
+        np.maximum.at(greatest, positions, values)
+        return greatest
 
     def group_sums(self, values: Array, length: int) -> Array:
         return np.einsum("...i->...", values.reshape(*values.shape[:-1], -1, length))
@@ -127,9 +189,11 @@ class CpuBackend(Backend):
         return order, ordered
 
     def weigh(self, weights: Array, matrices: Array) -> Array:
-        return (matrices.astype(np.float64) @ weights[..., None])[..., 0]
+        return np.einsum("cnk,mnk->cmk", weights, matrices.astype(np.float64))
 
-    def tally(self, codes: DenseCodes | SparseCodes, channels: Array, n_channels: int) -> Tally:
+    def tally(
+        self, codes: DenseCodes | SparseCodes, channels: Array | None, n_channels: int
+    ) -> Tally:
         if isinstance(codes, SparseCodes):
             return SparseTally(codes, channels, n_channels)
         return TiledTally(self, codes, channels, n_channels)

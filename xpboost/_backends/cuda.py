@@ -22,6 +22,7 @@ from .portable import Array, Backend, DenseCodes, HostArray, SparseCodes, Tally
 _REDUCED_SUMS = 8
 # CuPy sorts a flat array by radix, but an axis by merging. Lines this long are sorted one by one.
 _FLAT_SORT = 2**18
+_PLAIN = os.environ.get("XPBOOST_PLAIN_CUDA") == "1"
 
 
 class CudaBackend(Backend):
@@ -31,7 +32,7 @@ class CudaBackend(Backend):
     chunk_cells = 2**24
     call_cells = 2**17
     most_compared = 0
-    replays = os.environ.get("XPBOOST_PLAIN_CUDA") != "1"
+    fixed_shapes = not _PLAIN
 
     def __init__(self, number: int | None) -> None:
         try:
@@ -112,10 +113,21 @@ class CudaBackend(Backend):
             line[...] = line.take(own)
         return order, values
 
-    def tally(self, codes: DenseCodes | SparseCodes, channels: Array, n_channels: int) -> Tally:
-        if self.replays and isinstance(codes, DenseCodes) and _kernel_works(self.device.id):
-            return _kernel_tally(self.device.id, codes, channels, n_channels)
-        return super().tally(codes, channels, n_channels)
+    def tally(
+        self, codes: DenseCodes | SparseCodes, channels: Array | None, n_channels: int
+    ) -> Tally:
+        number = self.device.id
+        if _PLAIN or not isinstance(codes, DenseCodes) or not _kernel_works(number):
+            return super().tally(codes, channels, n_channels)
+        if channels is not None:
+            return _kernel_tally(number, codes, channels, n_channels)
+
+        @functools.cache
+        def of_width(width: int) -> Tally:
+            columns = cupy.tile(cupy.arange(width, dtype=np.int16), (codes.codes.shape[1], 1))
+            return _kernel_tally(number, codes, columns, width)
+
+        return lambda totals, rows, amounts: of_width(amounts.shape[1])(totals, rows, amounts)
 
     def record(self, function: Callable[..., Array]) -> Callable[..., Array]:
         self._workspace = self._workspace or Workspace()

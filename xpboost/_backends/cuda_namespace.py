@@ -16,11 +16,17 @@ _FLAT_SCAN = 2**12
 _MOST_JOINED = 8
 
 
-def _cumulative_sum(x: Array, /, *, axis: int = 0, include_initial: bool = False) -> Array:
+def _cumulative_sum(
+    x: Array, /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
+) -> Array:
     if x.ndim == 1 and not include_initial:
-        return x.cumsum()
-    if include_initial or x.dtype != np.int64 or axis != x.ndim - 1 or x.shape[-1] < _FLAT_SCAN:
-        return array_api_compat.cupy.cumulative_sum(x, axis=axis, include_initial=include_initial)
+        return x.cumsum(dtype=dtype)
+    flat = (
+        x.dtype == np.int64 and dtype is None and axis == x.ndim - 1 and x.shape[-1] >= _FLAT_SCAN
+    )
+    if include_initial or not flat:
+        standard = array_api_compat.cupy.cumulative_sum
+        return standard(x, axis=axis, dtype=dtype, include_initial=include_initial)
     running = x.cumsum().reshape(x.shape)
     running -= running[..., :1] - x[..., :1]  # exact, even if the sum wrapped around
     return running

@@ -1,41 +1,54 @@
 """The host's array namespace: array-api-compat's for NumPy, with shorter paths to a few functions.
 
 The usual ones spend 1 to 3 us in Python wrappers. On small data a round is a hundred tiny calls,
-so that is a quarter of a fit. Each function here is the standard's, for the arguments that it has.
+so that is a quarter of a fit. Each function here takes all of the standard's arguments.
 """
 
 from types import SimpleNamespace
 from typing import Any
 
-import array_api_compat.numpy
+import array_api_compat.numpy as standard
 import numpy as np
 
 
-def _sort(x: Any, /, *, axis: int = -1, stable: bool = True) -> Any:
+def _sort(x: Any, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Any:
+    if descending:
+        return standard.sort(x, axis=axis, descending=True, stable=stable)
     x = x.copy()
     x.sort(axis, "stable" if stable else None)
     return x
 
 
-def _cumulative_sum(x: Any, /, *, axis: int = 0, include_initial: bool = False) -> Any:
-    if include_initial:
-        return np.cumulative_sum(x, axis=axis, include_initial=True)
-    return np.add.accumulate(x, axis)
+def _cumulative_sum(
+    x: Any, /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
+) -> Any:
+    if include_initial or (axis is None and x.ndim != 1):
+        return standard.cumulative_sum(x, axis=axis, dtype=dtype, include_initial=include_initial)
+    return np.add.accumulate(x, axis or 0, dtype)
 
 
-_DIRECT = {
-    "any": lambda x, /, *, axis=None: np.logical_or.reduce(x, axis),
-    "argmin": lambda x, /: x.argmin(),
-    "astype": lambda x, dtype, /, *, copy=True: x.astype(dtype, copy=copy),
+def _reduction(ufunc: Any) -> Any:
+    return lambda x, /, *, axis=None, keepdims=False: ufunc.reduce(x, axis, None, None, keepdims)
+
+
+DIRECT = {
+    "any": _reduction(np.logical_or),
+    "argmin": lambda x, /, *, axis=None, keepdims=False: x.argmin(axis, keepdims=keepdims),
+    "astype": lambda x, dtype, /, *, copy=True, device=None: x.astype(dtype, copy=copy),
     "cumulative_sum": _cumulative_sum,
-    "max": lambda x, /, *, axis=None, keepdims=False: np.maximum.reduce(x, axis, keepdims=keepdims),
+    "max": _reduction(np.maximum),
     "nonzero": lambda x, /: x.nonzero(),
-    "reshape": lambda x, /, shape: x.reshape(shape),
-    "round": lambda x, /: np.rint(x) if x.dtype.kind == "f" else x,
+    "permute_dims": lambda x, /, axes: x.transpose(axes),
+    "reshape": lambda x, /, shape, *, copy=None: (
+        x.reshape(shape) if copy is None else x.reshape(shape, copy=copy)
+    ),
+    "round": lambda x, /: np.rint(x) if x.dtype.kind in "fc" else x.copy(),
     "sort": _sort,
     "sum": lambda x, /, *, axis=None, dtype=None, keepdims=False: np.add.reduce(
         x, axis, dtype, keepdims=keepdims
     ),
 }
 
-host: Any = SimpleNamespace(**vars(array_api_compat.numpy) | _DIRECT)
+# A module's other dunder names, such as `__builtins__`, need not be picklable.
+_NAMES = {k: v for k, v in vars(standard).items() if k == "__name__" or not k.startswith("_")}
+host: Any = SimpleNamespace(**_NAMES | DIRECT)

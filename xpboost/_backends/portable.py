@@ -7,7 +7,7 @@ native ones, and the tests hold them to the same results.
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Any, Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,16 +34,21 @@ class SparseCodes:
 
     rows: Array  # (entries,)
     bins: Array  # (entries,)
+    n_rows: int
 
 
 Tally: TypeAlias = Callable[[Array, Array | None, Array], None]
 """`tally(totals, rows, amounts)` adds each row's amounts to every bin of that row, in place.
 
-`totals` is (channels, bins) int64. `rows` is increasing, or None for all. `amounts` holds whole
-numbers and has the shape of `channels[rows]`, which names each amount's line of `totals`.
-A row with D amounts has the j-th in channel j; but if there are 2 D channels, one of them is in
-channel j + D.
+`totals` is (channels, bins) int64, `rows` is None for all, and `amounts` holds whole numbers. If
+the tally was made with a channel for each row, `amounts` is (rows,). Otherwise it is (rows,
+channels), for any number of channels.
 """
+
+Reduction: TypeAlias = Literal["sum", "min", "max"]
+
+# Up to this many groups, a masked pass for each beats sorting the values into them.
+_FEW_GROUPS = 8
 
 
 class Backend:
@@ -55,8 +60,10 @@ class Backend:
     """About how many elements take as long as the fixed cost of one array call."""
     most_compared = 126
     """Up to this many sorted values, comparing with each beats a binary search. Below 127."""
-    replays = False
-    """Whether `record` makes a function faster, so that fixed shapes are worth their cost."""
+    fixed_shapes = False
+    """Whether a read makes the host wait, so that shapes should not depend on values."""
+    threads = 1
+    """How many items `map` works on at once."""
 
     def __init__(self, xp: Any, device: Any) -> None:
         self.xp = xp
@@ -95,22 +102,19 @@ class Backend:
         """A device array on the host."""
         return np.from_dlpack(array, device="cpu")
 
-    def read(self, *arrays: Array) -> Sequence[HostArray]:
+    def read(self, *arrays: Array | None) -> Sequence[Any]:
         """Several small arrays on the host, in one transfer. They may come back as float64."""
-        return self.unpack(self.pack(*arrays), [tuple(array.shape) for array in arrays])
+        flat, parts = self.host(self.pack(*(a for a in arrays if a is not None))), []
+        for array in arrays:
+            size = 0 if array is None else math.prod(array.shape)
+            parts.append(None if array is None else flat[:size].reshape(tuple(array.shape)))
+            flat = flat[size:]
+        return parts
 
     def pack(self, *arrays: Array) -> Array:
         """Several arrays as one flat float64 array."""
         xp = self.xp
         return xp.concat([xp.astype(xp.reshape(a, (-1,)), xp.float64, copy=False) for a in arrays])
-
-    def unpack(self, packed: Array, shapes: Sequence[tuple[int, ...]]) -> list[HostArray]:
-        """Packed arrays of these shapes, on the host."""
-        flat, parts = self.host(packed), []
-        for shape in shapes:
-            parts.append(flat[: math.prod(shape)].reshape(shape))
-            flat = flat[math.prod(shape) :]
-        return parts
 
     def arange(self, stop: int) -> Array:
         return self.xp.arange(stop, dtype=self.xp.int64, device=self.device)
@@ -154,11 +158,68 @@ class Backend:
         """The matrix, perhaps copied so that whole columns are quick to read."""
         return matrix
 
-    def repeat(self, values: HostArray, counts: HostArray) -> Array:
-        """Each host value so many times, on the device. Not every CuPy takes an array of counts."""
-        ends = self.array(np.cumsum(counts))
-        places = self.xp.searchsorted(ends, self.arange(int(counts.sum())), side="right")
-        return self.gather(self.array(values), places)
+    def entries(self, matrix: Array, rows: Array | None, columns: Array, sizes: HostArray) -> Array:
+        """An entry of each of some rows, or of all: `sizes[i]` of them in `columns[i]`, in turn."""
+        rows = self.arange(matrix.shape[0]) if rows is None else rows
+        return matrix[rows, self.repeat(columns, sizes)]
+
+    def repeat(self, values: Array, counts: HostArray) -> Array:
+        """Each value so many times. Not every CuPy takes an array of counts."""
+        return self.gather(values, self._owners(self.array(counts), int(counts.sum())))
+
+    def _owners(self, sizes: Array, total: int) -> Array:
+        """The number of each element's segment, for segments of these sizes."""
+        return self.xp.searchsorted(self.xp.cumulative_sum(sizes), self.arange(total), side="right")
+
+    def spans(self, array: Array, starts: HostArray, sizes: HostArray) -> Array:
+        """Some slices of an array, end to end."""
+        positions = self.repeat(self.array(starts - sizes.cumsum() + sizes), sizes)
+        positions += self.arange(positions.shape[0])
+        return self.gather(array, positions)
+
+    def thin(self, mask: Array) -> Array | None:
+        """The positions where a flat mask is true; or None, and the caller works on them all."""
+        return None if self.fixed_shapes else self.xp.nonzero(mask)[0]
+
+    def partition(self, mask: Array, sizes: Array) -> tuple[Array, Array]:
+        """The positions where a mask is true, then the others; each in increasing order.
+
+        Also how many of each kind there are in segments of these sizes: first all the true counts.
+        """
+        xp = self.xp
+        counts = xp.astype(self.segments(mask, sizes, "sum"), xp.int64)
+        return xp.argsort(xp.astype(~mask, xp.int8), stable=True), xp.concat(
+            [counts, sizes - counts]
+        )
+
+    def segments(self, values: Array, sizes: Array, reduction: Reduction) -> Array:
+        """Reduce each segment of the last axis, whose lengths are `sizes`.
+
+        Sums are of whole numbers. There may be no NaN, and an empty segment's extreme is arbitrary.
+        """
+        xp = self.xp
+        if reduction == "sum":
+            running = xp.cumulative_sum(
+                xp.astype(values, xp.int64), axis=values.ndim - 1, include_initial=True
+            )
+            edges = xp.cumulative_sum(sizes, include_initial=True)
+            ends = self.gather(running, edges, values.ndim - 1)
+            return xp.astype(ends[..., 1:] - ends[..., :-1], xp.float64)
+        sign, owners = 1 if reduction == "max" else -1, self._owners(sizes, values.shape[0])
+        return sign * self.scatter_max(owners, sign * values, sizes.shape[0])
+
+    def scatter_max(self, positions: Array, values: Array, size: int) -> Array:
+        """The (size,) greatest of some floats by position, or -inf where there is none."""
+        xp = self.xp
+        if size <= _FEW_GROUPS:
+            return xp.stack(
+                [xp.max(xp.where(positions == i, values, -xp.inf)) for i in range(size)]
+            )
+        order = xp.argsort(values)
+        order = xp.take(order, xp.argsort(xp.take(positions, order), stable=True))
+        ends = xp.searchsorted(xp.take(positions, order), self.arange(size + 1))
+        greatest = xp.take(values, xp.take(order, xp.maximum(ends[1:] - 1, 0)))
+        return xp.where(ends[1:] > ends[:-1], greatest, -xp.inf)
 
     def group_sums(self, values: Array, length: int) -> Array:
         """The sum of every `length` neighbours along the last axis."""
@@ -207,40 +268,49 @@ class Backend:
         return order, xp.take_along_axis(values, order, axis=1)
 
     def weigh(self, weights: Array, matrices: Array) -> Array:
-        """(channels, k, n) weights times (k, m, n) boolean matrices: (channels, k, m)."""
-        xp, length = self.xp, matrices.shape[1]
-        # The summed axis goes first: CuPy gives each sum along a last axis a whole thread block.
-        weights = xp.permute_dims(weights, (2, 0, 1))[..., None]
-        matrices = xp.permute_dims(matrices, (2, 0, 1))[:, None, ...]
-        sums = [
-            xp.sum(xp.where(matrices[..., part, :], weights[..., part, :], 0.0), axis=0)
-            for part in self.chunks(weights.shape[2], math.prod(weights.shape[:2]) * length)
-        ]
-        return self.join(sums, axis=1)
-
-    def tally(self, codes: DenseCodes | SparseCodes, channels: Array, n_channels: int) -> Tally:
-        """Prepare the scatter-add of rows into bins. `channels` is (rows,) or (rows, amounts)."""
+        """(channels, n, k) weights times (m, n, k) boolean matrices: (channels, m, k)."""
         xp = self.xp
-        channels = xp.reshape(channels, (channels.shape[0], -1))
+        # The summed axis is not last: CuPy gives each sum along a last axis a whole thread block.
+        sums = [
+            xp.sum(xp.where(matrices[..., part], weights[:, None, :, part], 0.0), axis=2)
+            for part in self.chunks(
+                weights.shape[2], math.prod(weights.shape[:2]) * matrices.shape[0]
+            )
+        ]
+        return self.join(sums, axis=2)
 
-        def add_to(totals: Array, bins: Array, lines: Array, amounts: Array) -> None:
-            size = totals.shape[1]
-            cells = xp.astype(lines, xp.int64) * size + bins[..., None]
-            sums = self.scatter_add(cells, xp.broadcast_to(amounts, cells.shape), n_channels * size)
+    def tally(
+        self, codes: DenseCodes | SparseCodes, channels: Array | None, n_channels: int
+    ) -> Tally:
+        """Prepare the scatter-add of rows into bins. `channels` is (rows,), if rows have one."""
+        xp = self.xp
+        n_rows = codes.n_rows if isinstance(codes, SparseCodes) else codes.codes.shape[1]
+        first = (
+            None if isinstance(codes, SparseCodes) else self.array(codes.first[:-1, None], xp.int64)
+        )
+
+        def add_to(totals: Array, bins: Array, rows: Array, amounts: Array) -> None:
+            lines = (
+                self.arange(totals.shape[0])
+                if channels is None
+                else self.gather(channels, rows)[:, None]
+            )
+            cells = xp.astype(lines, xp.int64) * totals.shape[1] + bins[..., None]
+            sums = self.scatter_add(
+                cells, xp.broadcast_to(amounts, cells.shape), math.prod(totals.shape)
+            )
             totals += xp.astype(xp.reshape(sums, totals.shape), xp.int64)
 
         def add(totals: Array, rows: Array | None, amounts: Array) -> None:
-            rows = self.arange(channels.shape[0]) if rows is None else rows
-            amounts = xp.reshape(amounts, (rows.shape[0], channels.shape[1]))
+            rows = self.arange(n_rows) if rows is None else rows
+            amounts = amounts if channels is None else amounts[:, None]
             if isinstance(codes, SparseCodes):
-                of_row = self.full(tuple(channels.shape), 0.0)
+                of_row = self.full((n_rows, amounts.shape[1]), 0.0)
                 self.assign(of_row, rows, amounts)
-                lines = self.gather(channels, codes.rows)
-                add_to(totals, codes.bins, lines, self.gather(of_row, codes.rows))
+                add_to(totals, codes.bins, codes.rows, self.gather(of_row, codes.rows))
                 return
-            first = self.array(codes.first[:-1, None], xp.int64)
-            for chunk in self.chunks(rows.shape[0], first.shape[0] * channels.shape[1]):
+            for chunk in self.chunks(rows.shape[0], codes.codes.shape[0] * amounts.shape[1]):
                 bins = xp.astype(xp.take(codes.codes, rows[chunk], axis=1), xp.int64) + first
-                add_to(totals, bins, self.gather(channels, rows[chunk]), amounts[chunk, :])
+                add_to(totals, bins, rows[chunk], amounts[chunk, :])
 
         return add

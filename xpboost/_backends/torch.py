@@ -23,6 +23,9 @@ class TorchBackend(Backend):
     def host(self, array: Array) -> HostArray:
         return array.numpy(force=True)
 
+    def gather(self, array: Array, positions: Array, axis: int = 0) -> Array:
+        return array[(slice(None),) * axis + (positions,)]  # `take` lacks the unsigned types
+
     def assign(self, array: Array, positions: Array, values: Array) -> None:
         array[positions] = values
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from .._backends import CpuBackend, HostArray, host
 from .._inputs.dataset import Dataset
+from .._model.algorithms import ALGORITHMS
 from .._model.ensemble import Ensemble
 from .._model.scoring import leaf_numbers
 from .._model.votes import logit_scale, winners
@@ -52,7 +53,10 @@ def calibrate(
     assert data.classes is not None
     if not ensemble.learners:  # the base is already the class prior
         return Calibration(np.ones(1), 0.0, 0.0)
-    n_classes, softmax = len(data.classes), algorithm == "samme" and len(data.classes) > 2
+    n_classes, softmax = (
+        len(data.classes),
+        ALGORITHMS[algorithm].one_class_a_leaf and len(data.classes) > 2,
+    )
     cases = choose_cases(data, ensemble, on_training)
     leaves = on_training(partial(leaf_numbers, ensemble), cases.rows).T
     counts = checkpoints(len(ensemble.learners))

@@ -4,14 +4,16 @@ import math
 from collections.abc import Iterator
 
 from .._backends import Array, Backend, HostArray, host
+from .._inputs.dataset import Dataset
 from .._model.ensemble import Ensemble, Learner
-from .._model.model import StopReason
+from .._model.model import Model, StopReason
 from .._model.votes import own_outputs
 from .._search.criteria import TIE
 from .._search.totals import Ledger, Sample
-from .._search.tree import Tree
-from .bootstrap import drawn_sample, draws
-from .rules import Rule
+from .._search.tree import GrownTree
+from .bootstrap import Sampling, draws
+from .loop import Weighed
+from .rules import RULES, Rule
 from .weights import ClassWeights
 
 # The error of a learner whose wrong rows all have weights that round to zero.
@@ -28,6 +30,16 @@ def class_channels(backend: Backend, labels: Array, rule: Rule) -> Array:
     return own * rule.outputs + xp.astype(backend.arange(rule.outputs), dtype)
 
 
+def next_weights(model: Model, data: Dataset, scores: Array) -> Array:
+    """The (rows,) weights that one more round would give some rows, which have these scores."""
+    assert model.classes is not None
+    xp, rule = data.backend.xp, RULES[model.algorithm](max(len(model.classes), 2), 1.0, 1.0)
+    exponents = rule.log_weights(xp, scores, own_outputs(data.backend, data.targets, rule.outputs))
+    weights = xp.sum(xp.exp(exponents - xp.max(exponents)), axis=1)
+    weights = weights if data.start is None else weights * data.start
+    return weights / xp.sum(weights)
+
+
 class ClassBooster:
     """Weighs learners and rows by one rule."""
 
@@ -36,24 +48,23 @@ class ClassBooster:
         ledger: Ledger,
         rule: Rule,
         start: Array | None,
-        seed: int | None,
+        sampling: Sampling,
         base: HostArray | None = None,
     ) -> None:
-        """`seed` is None unless rows are resampled. `base` is that of a model to continue."""
-        self.rule, self.seed = rule, seed
+        """`base` is that of a model to continue."""
+        self.rule, self.sampling = rule, sampling
         self.weights = ClassWeights(ledger, start)
         self.base = host.zeros(rule.outputs)
         if rule.starts_from_prior:
-            shares = ledger.backend.host(self.weights.overall) * self.weights.scale
+            shares = self.weights.overall() * self.weights.scale
             odds = shares[rule.outputs :] / shares[: rule.outputs]
             self.base = 0.5 * host.log(odds) if base is None else base
             self.weights.tilt(rule.exponents(self.base[None, :])[0])
-        self._weighed: tuple[Tree, HostArray] | None = None
 
     def samples(self, number: int) -> Iterator[Sample]:
         """The weighted rows, or bootstrap draws from them."""
-        if self.seed is None:
-            yield self.weights.sample()
+        if self.sampling.seed is None:
+            yield self.weights.sample(self.sampling.counts)
             return
         ledger, xp = self.weights.ledger, self.weights.backend.xp
         masses, parts = self.weights.shares(), None
@@ -61,16 +72,15 @@ class ClassBooster:
             parts, masses = masses, xp.sum(masses, axis=1)
             parts /= xp.maximum(masses, 1.0)[:, None]
 
-        def divide(drawn: Array) -> Array:
-            return drawn if parts is None else xp.round(drawn[:, None] * parts)
+        for draw in draws(ledger.backend, masses, self.sampling, number):
+            weights = draw.masses if parts is None else xp.round(draw.masses[:, None] * parts)
+            yield draw.sample(ledger, self.sampling, weights)
 
-        for counts in draws(ledger.backend, masses, self.seed, number):
-            yield drawn_sample(ledger, counts, divide)
-
-    def weigh(self, tree: Tree, sample: Sample, earlier: list[Learner]) -> Learner | None:
+    def weigh(self, tree: GrownTree, sample: Sample, earlier: list[Learner]) -> Weighed | None:
         """The leaves vote by the sample; the error is that on all the rows."""
         rule = self.rule
-        totals = host.asarray([leaf.overall for leaf in tree.leaves])
+        assert tree.totals is not None
+        totals = tree.totals[:, : rule.n_channels]
         fitted = shares = _shares(totals, sample.scale)
         if sample.drawn is not None:
             totals = self.weights.leaf_totals(tree)
@@ -79,26 +89,27 @@ class ClassBooster:
         error = math.fsum(shares[rule.exponents(votes) > 0].tolist())
         if error >= rule.chance - TIE:
             return None
-        self._weighed = tree, totals
 
         if error == 0 and self._is_perfect(tree, votes):
             outvoting = Ensemble(earlier, self.base).reach + 1
             weight = max(outvoting * min(rule.outputs, 2), rule.learning_rate * 17.0)
-            return Learner(tree.nodes, votes * weight, weight, 0.0)
+            return Weighed(Learner(tree.nodes, votes * weight, weight, 0.0), totals)
         error = error or _LEAST_ERROR
-        return Learner(tree.nodes, *rule.weigh(votes, fitted, error), error)
+        return Weighed(Learner(tree.nodes, *rule.weigh(votes, fitted, error), error), totals)
 
-    def reweight(self, tree: Tree, learner: Learner) -> StopReason | None:
+    def recall(self, tree: GrownTree, learner: Learner) -> Weighed:
+        """The outcome of a learner is the totals of its leaves."""
+        return Weighed(learner, self.weights.leaf_totals(tree))
+
+    def reweight(self, tree: GrownTree, weighed: Weighed) -> StopReason | None:
         """Multiply each weight by exp(-y times its leaf's value)."""
+        learner, totals = weighed
         if learner.error == 0 and self._is_perfect(tree, learner.values):
             return "perfect_learner"
-        weighed, totals = self._weighed or (None, None)
-        if weighed is not tree or totals is None:
-            totals = self.weights.leaf_totals(tree)
         self.weights.multiply(tree, totals, self.rule.exponents(learner.values))
         return None
 
-    def _is_perfect(self, tree: Tree, votes: HostArray) -> bool:
+    def _is_perfect(self, tree: GrownTree, votes: HostArray) -> bool:
         """Whether no row is wrong, not even one whose weight rounds to zero."""
         counts = self.weights.leaf_totals(tree, count=True)
         return not host.any(counts[self.rule.exponents(votes) > 0])

@@ -1,13 +1,21 @@
 """AdaBoost: choose a learner, weigh it, reweight the rows, repeat."""
 
 from collections.abc import Iterator, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from .._backends import HostArray
+from .._backends import Array, HostArray
 from .._model.ensemble import Learner
 from .._model.model import StopReason
+from .._search.grow import Grower
 from .._search.totals import Sample
-from .._search.tree import Grower, Tree
+from .._search.tree import GrownTree
+
+
+class Weighed(NamedTuple):
+    """A learner, and how it does on all the rows: whatever its booster reweights them by."""
+
+    learner: Learner
+    outcome: Array
 
 
 class Booster(Protocol):
@@ -19,17 +27,20 @@ class Booster(Protocol):
     def samples(self, number: int) -> Iterator[Sample]:
         """What to fit round `number` to: the weighted rows, or bootstrap draws to try in turn."""
 
-    def weigh(self, tree: Tree, sample: Sample, earlier: list[Learner]) -> Learner | None:
+    def weigh(self, tree: GrownTree, sample: Sample, earlier: list[Learner]) -> Weighed | None:
         """The tree with its error, weight and leaf values; None if it does not beat chance."""
 
-    def reweight(self, tree: Tree, learner: Learner) -> StopReason | None:
+    def recall(self, tree: GrownTree, learner: Learner) -> Weighed:
+        """The same for a learner that an earlier fit has weighed."""
+
+    def reweight(self, tree: GrownTree, weighed: Weighed) -> StopReason | None:
         """Move weight to the rows that the learner gets wrong, or say why boosting is over."""
 
 
 class Watcher(Protocol):
     """Follows the rounds."""
 
-    def see(self, tree: Tree, learner: Learner) -> StopReason | None:
+    def see(self, tree: GrownTree, learner: Learner) -> StopReason | None:
         """Take note of a round, and say whether to stop."""
 
 
@@ -44,15 +55,16 @@ def boost(
     learners: list[Learner] = []
     for number in range(n_rounds):
         if number < len(stored):
-            tree, learner = grower.regrow(stored[number].nodes), stored[number]
+            tree = grower.regrow(stored[number])
+            weighed = booster.recall(tree, stored[number])
         elif chosen := _choose(booster, grower, learners):
-            tree, learner = chosen
+            tree, weighed = chosen
         else:
             return learners, "no_better_than_chance"
-        learners.append(learner)
+        learners.append(weighed.learner)
 
-        reasons = [booster.reweight(tree, learner)]
-        reasons += [watcher.see(tree, learner) for watcher in watchers]
+        reasons = [booster.reweight(tree, weighed)]
+        reasons += [watcher.see(tree, weighed.learner) for watcher in watchers]
         for reason in reasons:
             if reason is not None and len(learners) >= len(stored):
                 return learners, reason
@@ -61,10 +73,10 @@ def boost(
 
 def _choose(
     booster: Booster, grower: Grower, earlier: list[Learner]
-) -> tuple[Tree, Learner] | None:
+) -> tuple[GrownTree, Weighed] | None:
     """The best learner for the current weights, weighed; None if it does not beat chance."""
     for sample in booster.samples(len(earlier)):
         tree = grower.grow(sample)
-        if learner := booster.weigh(tree, sample, earlier):
-            return tree, learner
+        if weighed := booster.weigh(tree, sample, earlier):
+            return tree, weighed
     return None

@@ -17,6 +17,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from .._backends import Array, CpuBackend, HostArray, host
 from .._inputs.dataset import Dataset
 from .._model import votes
+from .._model.algorithms import ALGORITHMS
 from .._search.least_squares import Range
 from .temperature import best_temperatures, smoothed_targets
 
@@ -167,7 +168,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
 
     def predict_log_proba(self, X: Any) -> HostArray:
         """At the temperature that suits these rows best."""
-        data, softmax = self.data, self.algorithm == "samme"
+        data, softmax = self.data, ALGORITHMS[self.algorithm].one_class_a_leaf
         ones = np.ones(len(self.scores))
         masses = ones if data.start is None else data.start
         counts = ones if data.counts is None else data.counts

@@ -9,11 +9,12 @@ import numpy as np
 
 from .._backends import Array, HostArray
 from .._inputs.dataset import Dataset
+from .._model.algorithms import ALGORITHMS
 from .._model.ensemble import Ensemble, Learner
 from .._model.model import StopReason
 from .._model.scoring import RunningMedian, RunningSum
 from .._search.least_squares import Range
-from .._search.tree import Tree
+from .._search.tree import GrownTree
 from .assembly import Task
 from .meters import ClassMeter, Meter, RegressionMeter, ScorerMeter, squared_error
 
@@ -50,7 +51,10 @@ class EarlyStopping:
         """`leaves_of` gives the leaf of each validation row."""
         assert task.validation is not None
         self._backend, self._base, self._leaves_of = task.training.backend, base, leaves_of
-        self._patience, self._is_median = task.settings.patience, task.settings.algorithm == "r2"
+        self._patience, self._is_median = (
+            task.settings.patience,
+            not ALGORITHMS[task.settings.algorithm].is_sum,
+        )
         self._meters = _meters(task, [task.training, task.validation])
         self._running: list[RunningSum | RunningMedian] = []
         n_stored = len(task.earlier.ensemble.learners) if task.earlier else 0
@@ -61,7 +65,7 @@ class EarlyStopping:
         self._lows: list[float] = []
         self._best_round = self._last_gain = self._fewest
 
-    def see(self, tree: Tree, learner: Learner) -> StopReason | None:
+    def see(self, tree: GrownTree, learner: Learner) -> StopReason | None:
         """Take in one more round, and measure the model if that is due."""
         leaves = tree.leaf_of_row(self._backend), self._leaves_of(learner)
         self._running = self._running or [self._start(learner, own.shape[0]) for own in leaves]
@@ -112,7 +116,7 @@ class Progress:
     def __init__(self, bar: Any) -> None:
         self._bar = bar
 
-    def see(self, tree: Tree, learner: Learner) -> None:
+    def see(self, tree: GrownTree, learner: Learner) -> None:
         """Show one more round."""
         self.show(learner.error)
 

@@ -14,9 +14,7 @@ from .._model.forest import leaf_of_row
 from .._model.model import Model, StopReason
 from .._model.scoring import medians
 from .._model.tables import Table
-from .._search.splitter import Splitter
-from .._search.totals import Ledger
-from .assembly import Task, assemble
+from .assembly import MakeSplitter, Task, assemble
 from .calibration import Calibration, calibrate, checkpoints
 from .cases import OnTraining
 from .loop import Watcher, boost
@@ -53,7 +51,7 @@ def run_rounds(
     task: Task,
     table: Table,
     features: range,
-    make_splitter: Callable[[Ledger, Array | None], Splitter] | None,
+    make_splitter: MakeSplitter | None,
     validation_leaves: Callable[[Learner], Array] | None,
     watchers: list[Watcher],
 ) -> Rounds:
@@ -85,7 +83,7 @@ def finish(task: Task, rounds: Rounds, on_training: OnTraining) -> Model:
         settings.algorithm, task.schema, data.classes, ensemble, rounds.stop_reason, settings.seed,
         history=rounds.history,
     )  # fmt: skip
-    if data.classes is not None:
+    if data.classes is not None and settings.calibrates:
         found = calibrate(data, ensemble, settings.algorithm, len(task.schema.kinds), on_training)
         _warn_of_overshooting(settings.learning_rate, found, len(ensemble.learners))
         return replace(model, temperatures=found.temperatures)

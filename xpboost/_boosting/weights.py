@@ -7,9 +7,9 @@ rounded to whole numbers; adding the change in those leaves them exactly as if r
 
 import math
 
-from .._backends import Array, HostArray, host
-from .._search.totals import Ledger, Sample, Totals
-from .._search.tree import Tree
+from .._backends import Array, Backend, HostArray, host
+from .._search.totals import Ledger, Sample
+from .._search.tree import GrownTree
 
 FULL = 2.0**50
 """A channel's total is brought to between a quarter of this and this."""
@@ -25,6 +25,13 @@ _MOST_HIDDEN = 2.0**42
 _LEAST_SCALE = 2.0**-400
 
 
+def whole_masses(backend: Backend, start: Array | None, n_rows: int) -> tuple[Array, float]:
+    """Starting weights times the power of two that brings their sum just under `FULL`; that sum."""
+    start = backend.full(n_rows, 1.0) if start is None else start
+    fraction, exponent = math.frexp(float(backend.xp.sum(start)))
+    return start * math.ldexp(FULL, -exponent), fraction * FULL
+
+
 class ClassWeights:
     """The weights of all rows. A weight's share of the whole is its value times its `scale`."""
 
@@ -34,49 +41,39 @@ class ClassWeights:
         self.values = self.backend.full(tuple(ledger.channels.shape), 1.0)
         if start is not None:
             self.values *= start if self.values.ndim == 1 else start[:, None]
-        self._per_row = math.prod(self.values.shape[1:])
         self.scale = host.ones(ledger.n_channels)
-        self.overall: Array
-        """The (channels,) totals of the rounded weights."""
-        self._blocks: Array | None = None
-        self._normalise(self._rescale(self.scale * ledger.index.n_rows))
+        self._totals: Array | None = None
+        self._normalise(self._rescale(self.scale * 0, self.scale * ledger.index.n_rows))
 
-    def sample(self) -> Sample:
+    def sample(self, counts: Array | None) -> Sample:
         """All the rows under their weights."""
-        if self._blocks is None:
-            self._blocks = self.ledger.count(None, self.backend.xp.round(self.values)).blocks
-        return Sample(self.values, Totals(self._blocks, self.overall), self.scale)
+        if self._totals is None:
+            self._totals = self.ledger.count(self.values, counts, None)
+        return Sample(self.values, self._totals, self.scale, counts)
+
+    def overall(self) -> HostArray:
+        """The (channels,) totals of the rounded weights."""
+        backend, ledger = self.backend, self.ledger
+        amounts = backend.xp.round(self.values)
+        return backend.host(
+            backend.scatter_add(ledger.channels_of(None), amounts, ledger.n_channels)
+        )
 
     def shares(self) -> Array:
         """Each weight as a whole number of parts, of which there are about `FULL` in all."""
         return self.backend.xp.round(self.values * self._of_each(self.scale * FULL))
 
-    def leaf_totals(self, tree: Tree, count: bool = False) -> HostArray:
+    def leaf_totals(self, tree: GrownTree, count: bool = False) -> HostArray:
         """The (leaves, channels) totals of a tree; with `count`, as if every weight were 1."""
-        backend, xp, n_channels = self.backend, self.backend.xp, self.ledger.n_channels
-        if len(tree.leaves) == 2 and not count:
-            leaf, rows = tree.smaller_side()
-            own = self.ledger.overall(rows, xp.round(backend.gather(self.values, rows)))
-            sides = [own, self.overall - own] if leaf == 0 else [self.overall - own, own]
-            return backend.host(xp.stack(sides))
-        amounts = xp.ones_like(self.values) if count else xp.round(self.values)
-        cells = self._cells(tree.leaf_of_row(backend), None)
-        sums = backend.scatter_add(cells, amounts, len(tree.leaves) * n_channels)
-        return backend.host(sums).reshape(-1, n_channels)
+        backend, leaves = self.backend, tree.leaf_of_row(self.backend)
+        weights = backend.xp.ones_like(self.values) if count else self.values
+        return backend.host(self.ledger.sums(weights, None, None, leaves, len(tree.sizes))).T
 
-    def _cells(self, leaves: Array, rows: Array | None) -> Array:
-        """The place of some rows' weights in a flat (leaves, channels) table."""
-        cells = self.ledger.channels_of(rows)
-        own = leaves if rows is None else self.backend.gather(leaves, rows)
-        first = own * self.ledger.n_channels
-        cells += first if cells.ndim == 1 else first[:, None]
-        return cells
-
-    def multiply(self, tree: Tree, totals: HostArray, exponents: HostArray) -> None:
+    def multiply(self, tree: GrownTree, totals: HostArray, exponents: HostArray) -> None:
         """Multiply each weight by the exponential of its (leaf, channel) exponent."""
         factors = host.exp(host.minimum(host.maximum(exponents, -MOST_EXPONENT), MOST_EXPONENT))
-        ratios = factors / factors[tree.largest]
-        self.scale = self.scale * factors[tree.largest]
+        common = factors[tree.largest]
+        ratios, self.scale = factors / common, self.scale * common
         expected = host.sum(ratios * totals, axis=0)
         n_rows, listed = self.ledger.index.n_rows, expected.tolist()
         carry = (
@@ -84,64 +81,74 @@ class ClassWeights:
             and max(listed) <= _MOST_TOTAL
             and float(host.max(ratios)) * n_rows <= _MOST_HIDDEN
         )
-        if len(tree.leaves) > 1:
+        if len(tree.sizes) > 1:
             self._multiply_rows(tree, ratios, carry)
         if not carry:
-            expected = self._rescale(host.sum(ratios * (totals + n_rows), axis=0))
+            hidden = host.sum(ratios, axis=0) * n_rows
+            expected = self._rescale(expected - hidden, expected + hidden)
         self._normalise(expected)
 
-    def _multiply_rows(self, tree: Tree, ratios: HostArray, carry: bool) -> None:
+    def _multiply_rows(self, tree: GrownTree, ratios: HostArray, carry: bool) -> None:
         backend, xp, ledger = self.backend, self.backend.xp, self.ledger
-        leaves = None
-        if len(tree.leaves) == 2:
-            leaf, rows = tree.smaller_side()
-            table = backend.array(ratios[leaf])
-        else:
-            leaves, table = tree.leaf_of_row(backend), backend.array(host.reshape(ratios, (-1,)))
-            moved = backend.array(host.any(ratios != 1, axis=1))
-            rows = xp.nonzero(backend.gather(moved, leaves))[0]
+        rows, leaves = tree.moved(backend, (ratios != 1).any(axis=1))
+        table, first = backend.array(ratios.ravel()), leaves * ledger.n_channels
+        first = first if ledger.per_row == 1 else first[:, None]
 
-        def factors_of(rows: Array) -> Array:
-            cells = ledger.channels_of(rows) if leaves is None else self._cells(leaves, rows)
+        def factors_of(rows: Array | None, first: Array) -> Array:
+            cells = ledger.channels_of(rows)
+            cells += first
             return backend.gather(table, cells)
 
-        def multiply(part: slice) -> Array:
-            own = rows[part]
-            old, new = backend.gather(self.values, own), factors_of(own)
+        def multiply(rows: Array | None, first: Array) -> Array:
+            old, new = ledger.of_rows(self.values, rows), factors_of(rows, first)
             new *= old
             new = xp.maximum(new, LEAST_WEIGHT)
-            backend.assign(self.values, own, new)
-            return xp.round(new) - xp.round(old)
+            change = xp.round(new) - xp.round(old)
+            ledger.set_rows(self.values, rows, new)
+            return change
 
-        if self.values.ndim == 1 and ledger.n_channels > 2 and not backend.replays:
-            # Under SAMME, most classes are wrong on both sides. A GPU would wait for their count.
-            rows = backend.gather(rows, xp.nonzero(factors_of(rows) != 1)[0])
-        if rows.shape[0] == 0:
+        shared = first.shape[0] == 1
+        if (
+            rows is not None
+            and ledger.per_row == 1
+            and ledger.n_channels > 2
+            and not backend.fixed_shapes
+        ):
+            # With a channel for each class, most of them are wrong on both sides.
+            kept = xp.nonzero(factors_of(rows, first) != 1)[0]
+            rows, first = (
+                backend.gather(rows, kept),
+                first if shared else backend.gather(first, kept),
+            )
+        if rows is None:
+            change = multiply(None, first)
+        elif parts := backend.chunks(rows.shape[0], 4 * ledger.per_row):
+            changes = backend.map(
+                lambda p: multiply(rows[p], first if shared else first[p, ...]), parts
+            )
+            change = backend.join(changes)
+        else:
             return
-        changes = backend.map(multiply, backend.chunks(rows.shape[0], 4 * self._per_row))
-        change = backend.join(changes)
-        if carry and self._blocks is not None:
-            self.overall = ledger.add(Totals(self._blocks, self.overall), rows, change).overall
-        elif carry:
-            self.overall = self.overall + ledger.overall(rows, change)
+        if carry and self._totals is not None:
+            ledger.add(self._totals[: ledger.n_channels, :], rows, change)
 
-    def _rescale(self, ceiling: HostArray) -> HostArray:
-        """Bring each channel's total, now below `ceiling`, near `FULL`, and give the totals.
+    def _rescale(self, least: HostArray, most: HostArray) -> HostArray:
+        """Bring each channel's total, now between two limits, near `FULL`. Gives about the totals.
 
         Only powers of two and whole-number sums are used, so every backend does the same.
         """
-        backend, xp = self.backend, self.backend.xp
+        self._totals = None
         while True:
-            factors = host.asarray([math.ldexp(FULL, -math.frexp(c)[1]) for c in ceiling.tolist()])
+            factors = host.asarray([math.ldexp(FULL, -math.frexp(c)[1]) for c in most.tolist()])
             self.values *= self._of_each(factors)
             self.scale = self.scale / factors
-            self.overall = self.ledger.overall(None, xp.round(self.values))
-            totals = backend.host(self.overall)
+            # Only if the limits are far apart must the device be asked.
+            close = (least >= most * (1 - 2**-20)).all()
+            totals = (least + most) / 2 * factors if close else self.overall()
             if totals.min() >= FULL / 4:
-                self.values[...] = xp.maximum(self.values, LEAST_WEIGHT)
-                self._blocks = None
+                self.values[...] = self.backend.xp.maximum(self.values, LEAST_WEIGHT)
                 return totals
-            ceiling = totals + self.ledger.index.n_rows
+            least, most = totals * 0, totals + self.ledger.index.n_rows
 
     def _of_each(self, by_channel: HostArray) -> Array:
         """A number for each weight, from one for each channel."""
@@ -154,4 +161,4 @@ class ClassWeights:
     def tilt(self, exponents: HostArray) -> None:
         """Multiply the weights of each channel by the exponential of its exponent."""
         self.scale = self.scale * host.exp(exponents)
-        self._normalise(self.backend.host(self.overall))
+        self._normalise(self.overall())

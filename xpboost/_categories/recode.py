@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._boosting.assembly import Task
+from .._inputs.constraints import read_directions
 from .._model.tables import Table
 from .effects import Effects, effects_by_output
 from .equal_rows import row_hashes
@@ -51,6 +52,9 @@ def recode(
 ) -> Recoded:
     """The tables hold the schema's `features`. `exchange` reaches those who hold the others."""
     schema, stored = task.schema, task.earlier.ensemble.learners if task.earlier else []
+    # Only more than two classes, which take no constraints, give a feature several columns.
+    directions = read_directions(task.settings.monotonic, schema, task.training.classes)
+    task = replace(task, directions=directions)
     numbers: Numbers = {j: {0: np.arange(schema.n_categories(j))} for j in schema.ordered}
     if any(schema.n_categories(j) > _FEW for j in schema.codes) or _encodings_in_use(task):
         held = None if validation is None else dense(validation)

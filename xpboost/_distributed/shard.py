@@ -30,7 +30,7 @@ from .._model.ensemble import Learner
 from .._model.model import Model
 from .._model.schema import Schema
 from .._model.tables import Table
-from .._search.tree import Tree
+from .._search.tree import GrownTree
 from .allocator import reusing_memory
 from .exchange import Mailbox, Peers
 from .partitions import joined
@@ -104,7 +104,7 @@ class _Loop:
             self._outcome = error.with_traceback(None)
         self._ended.set()
 
-    def see(self, tree: Tree, learner: Learner) -> None:
+    def see(self, tree: GrownTree, learner: Learner) -> None:
         self._errors.put(learner.error)
 
     def report(self) -> Report:

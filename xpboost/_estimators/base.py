@@ -1,4 +1,4 @@
-"""What the classifier and the regressor share."""
+"""What the estimators share."""
 
 import os
 import warnings
@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
 from .._backends import Array, Backend, HostArray, backend_of
+from .._inputs.constraints import read_directions
 from .._inputs.encoding import declared_features, encode
 from .._inputs.request import Arguments, Request, Settings
 from .._inputs.sources import is_dask, read_source
@@ -35,6 +36,13 @@ class BaseAdaBoost(BaseEstimator):
     n_estimators: int
     n_jobs: int | None
     _model: Model
+    _algorithm: str
+    # `xpboost.sklearn` changes these `Settings`.
+    _leaves_count_rows, _redraws = False, True
+
+    @property
+    def _calibrates(self) -> bool:
+        return True
 
     def fit(
         self,
@@ -60,6 +68,8 @@ class BaseAdaBoost(BaseEstimator):
         """
         parameters = self.get_params(deep=False)
         check_parameters(type(self).__name__, parameters)
+        parameters = {"algorithm": self._algorithm, "resample": False} | parameters
+        self._check(parameters)
         validation = None
         if X_val is not None or y_val is not None or sample_weight_val is not None:
             if X_val is None or y_val is None:
@@ -83,7 +93,7 @@ class BaseAdaBoost(BaseEstimator):
                 return self
         request = Request(
             owner=type(self).__name__,
-            settings=_settings(parameters, earlier),
+            settings=_settings(self, parameters, earlier),
             training=Arguments(X, y, sample_weight),
             validation=validation,
             held_out=float(parameters["validation_fraction"]) if holds_out else None,
@@ -199,6 +209,9 @@ class BaseAdaBoost(BaseEstimator):
         """Take a stored model. Format 1 kept the fit's parameters only as the estimator's own."""
         self._model = with_fit_parameters(model, vars(self)) if version == 1 else model
 
+    def _check(self, parameters: dict[str, Any]) -> None:
+        """Refuse parameters that other estimators would take."""
+
     def _review(self, model: Model) -> None:
         """Warn of anything about a new model that the user should know."""
 
@@ -252,7 +265,7 @@ class BaseAdaBoost(BaseEstimator):
 
 def _check_warm_start(parameters: dict[str, Any], earlier: Model) -> None:
     """Refuse parameters under which the stored rounds would not make sense."""
-    algorithm, n_rounds = parameters.get("algorithm", "r2"), parameters["n_estimators"]
+    algorithm, n_rounds = parameters["algorithm"], parameters["n_estimators"]
     n_stored, schema = len(earlier.ensemble.learners), earlier.schema
     if algorithm != earlier.algorithm:
         raise ValueError(
@@ -262,6 +275,12 @@ def _check_warm_start(parameters: dict[str, Any], earlier: Model) -> None:
         raise ValueError(
             f"With warm_start, n_estimators={n_rounds} must be at least the {n_stored} rounds"
             " already fitted. Use truncate to drop rounds."
+        )
+    directions = read_directions(parameters.get("monotonic_cst"), schema, earlier.classes)
+    if added := sorted(directions.items() - earlier.directions.items()):
+        raise ValueError(
+            f"warm_start cannot add to monotonic_cst: the stored rounds did not keep it for"
+            f" {[schema.name(feature) for feature, _ in added]}."
         )
     listed = parameters["categorical_features"]
     declared = declared_features(listed, schema.names, len(schema.kinds))
@@ -273,13 +292,15 @@ def _check_warm_start(parameters: dict[str, Any], earlier: Model) -> None:
         )
 
 
-def _settings(parameters: dict[str, Any], earlier: Model | None) -> Settings:
+def _settings(
+    estimator: BaseAdaBoost, parameters: dict[str, Any], earlier: Model | None
+) -> Settings:
     seed = 0
     if parameters["resample"] or parameters["early_stopping"]:
         given = isinstance(parameters["random_state"], Integral)
         seed = earlier.seed if earlier and not given else draw_seed(parameters["random_state"])
     return Settings(
-        algorithm=parameters.get("algorithm", "r2"),
+        algorithm=parameters["algorithm"],
         n_rounds=int(parameters["n_estimators"]),
         max_depth=int(parameters["max_depth"]),
         learning_rate=float(parameters["learning_rate"]),
@@ -288,6 +309,11 @@ def _settings(parameters: dict[str, Any], earlier: Model | None) -> Settings:
         verbose=bool(parameters["verbose"]),
         seed=seed,
         scoring=read_scoring(parameters["scoring"]),
+        monotonic=parameters.get("monotonic_cst"),
+        least_leaf=int(parameters["min_samples_leaf"]),
+        leaves_count_rows=estimator._leaves_count_rows,
+        redraws=estimator._redraws,
+        calibrates=estimator._calibrates,
         **{
             name: parameters[name]
             for name in ("criterion", "loss", "keep_best")

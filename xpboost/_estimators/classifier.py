@@ -9,18 +9,19 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from .._backends import Array, Backend, CpuBackend, HostArray
+from .._boosting.classification import next_weights
 from .._inputs import dataset as datasets
 from .._inputs.vectors import host_vector, labels_among, read_labels, read_weights
-from .._model import explain, outputs
+from .._model import outputs
 from .._model.model import Model
 from .._model.scoring import RunningSum, summed_scores
 from .._model.tables import Table
-from .base import BaseAdaBoost
+from .additive import AdditiveBooster
 
 Output = Callable[[Model, Backend, Array, int | None], Array]
 
 
-class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
+class AdaBoostClassifier(ClassifierMixin, AdditiveBooster):
     """AdaBoost on stumps or shallow trees, with an exact search of every threshold.
 
     Parameters
@@ -34,6 +35,11 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         the weighted error for stumps, and Gini impurity for deeper trees.
     max_depth : int, default=1
         The depth of each learner. 1 gives stumps.
+    min_samples_leaf : int, default=1
+        The fewest observations in a leaf. Whole-number weights count as so many.
+    monotonic_cst : list or dict of -1, 0 and 1, optional
+        For each feature, or by name, whether the score for `classes_[1]` may only fall or only
+        rise as the feature grows. Each split is the best of those that keep this. For two classes.
     learning_rate : float, default=1.0
         A factor on every leaf value.
     resample : bool, default=False
@@ -66,6 +72,7 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
     """
 
     __module__ = "xpboost"  # pickles name the public path
+    _algorithm = "discrete"
 
     def __init__(
         self,
@@ -74,6 +81,8 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         algorithm: Literal["discrete", "real", "gentle", "samme"] = "discrete",
         criterion: Literal["auto", "error", "gini"] = "auto",
         max_depth: int = 1,
+        min_samples_leaf: int = 1,
+        monotonic_cst: Sequence[int] | Mapping[Any, int] | HostArray | None = None,
         learning_rate: float = 1.0,
         resample: bool = False,
         class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
@@ -92,6 +101,8 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         self.algorithm = algorithm
         self.criterion = criterion
         self.max_depth = max_depth
+        self.min_samples_leaf = min_samples_leaf
+        self.monotonic_cst = monotonic_cst
         self.learning_rate = learning_rate
         self.resample = resample
         self.class_weight = class_weight
@@ -186,28 +197,9 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
                 data = datasets.with_class_weights(data, factors)
             data = datasets.with_classes(data, self.classes_)
             scores = summed_scores(model.ensemble, data.rows_of(table))
-            weights = outputs.boosting_weights(model, backend, scores, data.targets, data.start)
-            return data.of_all(weights, n_rows)
+            return data.of_all(next_weights(model, data, scores), n_rows)
 
         return self._apply_here(X, compute)
-
-    def contributions(self, X: Any) -> Array:
-        """Each feature's part of `decision_function`: (rows, features + 1), with the bias last.
-
-        More than two classes add a third axis. The parts are centred on the training data. For
-        stumps they are exact Shapley values; for deeper trees, the steps along each row's paths.
-        """
-        return self._apply(X, _contributions)
-
-    def shape_functions(self) -> dict[str, explain.ShapeFunction]:
-        """The step function of each feature that the stumps use, by name."""
-        model = self._fitted()
-        if not model.ensemble.only_stumps:
-            raise ValueError(
-                "Shape functions need stumps (max_depth=1): in deeper trees a feature's effect"
-                " depends on the others. Use contributions(X)."
-            )
-        return explain.shape_functions(model, outputs.divisor(model))
 
     def _staged(self, X: Any, output: Output) -> Iterator[Array]:
         model, running = self._fitted(), None
@@ -240,9 +232,3 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
 
 def _from_scores(output: Output, model: Model, table: Table) -> Array:
     return output(model, table.backend, summed_scores(model.ensemble, table), None)
-
-
-def _contributions(model: Model, table: Table) -> Array:
-    parts = explain.contributions(model.ensemble, table, len(model.schema.kinds))
-    parts /= outputs.divisor(model)
-    return parts[..., 0] if parts.shape[2] == 1 else parts

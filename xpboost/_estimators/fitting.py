@@ -1,5 +1,7 @@
 """A fit to data that this process holds."""
 
+import numpy as np
+
 from .._backends import Backend, CpuBackend
 from .._boosting.assembly import Task
 from .._boosting.training import fit_model
@@ -8,6 +10,7 @@ from .._inputs.dataset import Dataset
 from .._inputs.encoding import encode_for_fit
 from .._inputs.request import Request, read_datasets
 from .._inputs.sources import Source, read_source
+from .._model.algorithms import ALGORITHMS
 from .._model.model import Model
 from .._model.tables import SparseTable
 
@@ -58,8 +61,12 @@ def _bytes_needed(request: Request, source: Source, data: Dataset) -> float:
     """A rough figure: the index, a few arrays the size of the weights, and room to work."""
     n_rows, n_features = source.shape
     n_classes = 2 if data.classes is None else len(data.classes)
-    per_row = n_classes if n_classes > 2 and request.settings.algorithm != "samme" else 1
+    one_each = n_classes == 2 or ALGORITHMS[request.settings.algorithm].one_class_a_leaf
+    per_row = 1 if one_each else n_classes
     index = 8.0 * n_rows * n_features
     if isinstance(source.numbers, SparseTable):
-        index = 80.0 * source.numbers.matrix.nnz
+        # A feature that has entries has at least three blocks, each with a total in every channel.
+        matrix, n_channels = source.numbers.matrix, n_classes if one_each else 2 * n_classes
+        filled = int(np.count_nonzero(np.diff(matrix.indptr)))
+        index = 80.0 * matrix.nnz + (32.0 * n_channels + 400) * filled
     return index + 64.0 * n_rows * per_row + 8.0 * source.backend.chunk_cells

@@ -13,8 +13,9 @@ from sklearn.metrics import check_scoring, get_scorer_names
 
 from .._boosting.regression import LOSSES
 from .._boosting.rules import RULES
+from .._inputs.constraints import read_directions
 from .._inputs.encoding import declared_features
-from .._inputs.limits import MOST_DEPTH, MOST_LEARNING_RATE
+from .._inputs.limits import MOST_DEPTH, MOST_LEARNING_RATE, MOST_OBSERVATIONS
 from .._model.document import FormatError
 from .._model.model import Model
 
@@ -42,6 +43,15 @@ def _is_class_weight(value: Any) -> bool:
     return value is None or (isinstance(value, str) and value == "balanced")
 
 
+def _is_monotonic_cst(value: Any) -> bool:
+    if value is None or not isinstance(value, Collection):
+        return value is None
+    pairs = value.items() if hasattr(value, "items") else enumerate(value)
+    return all(
+        isinstance(key, str | Integral) and _is_real(v, -2, 2) and v % 1 == 0 for key, v in pairs
+    )
+
+
 _FLAG: Check = (lambda v: isinstance(v, bool | np.bool_)), "True or False"
 _COUNT: Check = (lambda v: _is_int(v, 1)), "an integer of at least 1"
 _CHECKS: dict[str, Check] = {
@@ -54,6 +64,8 @@ _CHECKS: dict[str, Check] = {
         lambda v: _is_real(v, 1 / MOST_LEARNING_RATE**2, MOST_LEARNING_RATE),
         f"a number between {1 / MOST_LEARNING_RATE**2:g} and {MOST_LEARNING_RATE:g}",
     ),
+    "min_samples_leaf": (lambda v: _is_int(v, 1, MOST_OBSERVATIONS), "an integer of at least 1"),
+    "monotonic_cst": (_is_monotonic_cst, "None, or a list or dict of -1, 0 and 1"),
     "resample": _FLAG,
     "keep_best": _FLAG,
     "class_weight": (
@@ -123,6 +135,7 @@ def with_fit_parameters(model: Model, parameters: Mapping[str, Any]) -> Model:
         loss=parameters.get("loss"),
         class_weight=weights,
         declared=declared.intersection(schema.codes),
+        directions=read_directions(parameters.get("monotonic_cst"), schema, model.classes),
     )
 
 
@@ -149,7 +162,7 @@ def _plain(value: Any, seed: int) -> Any:
         return seed
     if isinstance(value, np.generic):
         return value.item()
-    if isinstance(value, Mapping):
+    if hasattr(value, "items"):
         return [[_plain(key, seed), _plain(item, seed)] for key, item in value.items()]
     if isinstance(value, Collection) and not isinstance(value, str):
         return [_plain(item, seed) for item in value]
@@ -161,8 +174,10 @@ def from_plain(owner: str, known: Collection[str], parameters: dict[str, Any]) -
     if unknown := sorted(set(parameters) - set(known)):
         raise FormatError(f"{owner} has no parameters {unknown}")
     try:
-        if isinstance(parameters.get("class_weight"), list):
-            parameters = parameters | {"class_weight": dict(parameters["class_weight"])}
+        for name in ("class_weight", "monotonic_cst"):
+            pairs = parameters.get(name)
+            if isinstance(pairs, list) and all(isinstance(pair, list) for pair in pairs):
+                parameters = parameters | {name: dict(pairs)}
         check_parameters(owner, parameters)
     except (TypeError, ValueError, OverflowError) as error:
         raise FormatError(str(error)) from None

@@ -1,28 +1,26 @@
-"""The regressor."""
+"""The AdaBoost.R2 regressor."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NoReturn
-
-from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
 
 from .._backends import Array, HostArray
 from .._boosting.regression import final_weights
 from .._inputs.dataset import dataset
-from .._inputs.vectors import host_vector, read_numbers, read_weights
+from .._inputs.vectors import read_numbers, read_weights
 from .._model.model import Model
-from .._model.scoring import RunningMedian, medians
 from .._model.tables import Table
-from .base import BaseAdaBoost
+from .regression import BaseRegressor
 
 _NOT_ADDITIVE = (
     "AdaBoostRegressor predicts a weighted median, which is not a sum over features. Use"
-    " feature_importances_, or permutation_importance and partial_dependence in sklearn.inspection."
+    " LSBoostRegressor, which is one; or feature_importances_, or the tools in sklearn.inspection."
 )
 
 
-class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
+class AdaBoostRegressor(BaseRegressor):
     """AdaBoost.R2: the weighted median of least-squares trees, each found by an exact search.
+
+    `LSBoostRegressor` is usually more accurate, and can be explained and exported.
 
     Parameters
     ----------
@@ -40,6 +38,7 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
     """
 
     __module__ = "xpboost"  # pickles name the public path
+    _algorithm = "r2"
 
     def __init__(
         self,
@@ -47,6 +46,7 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
         *,
         loss: Literal["linear", "square", "exponential"] = "linear",
         max_depth: int = 3,
+        min_samples_leaf: int = 1,
         keep_best: bool = True,
         learning_rate: float = 1.0,
         resample: bool = False,
@@ -64,6 +64,7 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
         self.n_estimators = n_estimators
         self.loss = loss
         self.max_depth = max_depth
+        self.min_samples_leaf = min_samples_leaf
         self.keep_best = keep_best
         self.learning_rate = learning_rate
         self.resample = resample
@@ -77,29 +78,6 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
-
-    def predict(self, X: Any) -> Array:
-        """The weighted median of the trees' predictions."""
-        return self._apply(X, _predictions)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², the share of the variance of `y` that the predictions explain."""
-        return _r2(*self._apply_beside(X, _predictions, y, sample_weight))
-
-    def staged_predict(self, X: Any) -> Iterator[Array]:
-        """`predict` after each round. Each stage costs as much as a model of that size."""
-        running = None
-        for table, learner, leaves in self._stages(X):
-            with table.backend as backend:
-                running = running or RunningMedian(backend)
-                running.add(learner, leaves)
-                result = running.scores()[:, 0]
-            yield result
-
-    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
-        """`score` after each round."""
-        for predicted in self.staged_predict(X):
-            yield _r2(predicted, y, sample_weight)
 
     def boosting_weights(self, X: Any, y: Any, sample_weight: Any = None) -> Array:
         """The weight that one more round would give each row. They sum to 1.
@@ -123,12 +101,3 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
     def shape_functions(self) -> NoReturn:
         """Not available: a weighted median is not a sum over features."""
         raise TypeError(_NOT_ADDITIVE)
-
-
-def _predictions(model: Model, table: Table) -> Array:
-    return medians(model.ensemble, table, [len(model.ensemble.learners)])[:, 0]
-
-
-def _r2(predicted: Array, y: Any, sample_weight: Any) -> float:
-    weights = None if sample_weight is None else host_vector(sample_weight, "sample_weight")
-    return float(r2_score(host_vector(y, "y"), host_vector(predicted, "y"), sample_weight=weights))

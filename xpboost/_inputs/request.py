@@ -1,10 +1,11 @@
 """One call of `fit`, and the training and validation rows that its arguments describe."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .._backends import Array, Backend, HostArray
+from .._model.algorithms import ALGORITHMS
 from .._model.model import Model
 from . import dataset as datasets
 from .dataset import Dataset, dataset
@@ -19,7 +20,7 @@ _FEW_CLASSES = 100
 class Settings:
     """An estimator's parameters, checked."""
 
-    algorithm: str  # a classifier's, or "r2"
+    algorithm: str  # one of `ALGORITHMS`
     n_rounds: int
     max_depth: int
     learning_rate: float
@@ -31,9 +32,11 @@ class Settings:
     loss: str = "linear"
     keep_best: bool = False
     scoring: str | Callable[..., Any] = "loss"  # "loss", "error" or a scikit-learn scorer
-    directions: Mapping[int, int] = field(default_factory=dict)  # `monotonic_cst`, by feature
+    monotonic: Any = None  # `monotonic_cst`
     least_leaf: int = 1  # `min_samples_leaf`
     leaves_count_rows: bool = False  # as scikit-learn does, in place of observations
+    redraws: bool = True  # whether a draw that does not beat chance is followed by others
+    calibrates: bool = True
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ def read_datasets(
     request: Request, backend: Backend, n_rows: int, n_validation_rows: int
 ) -> tuple[Dataset, Dataset | None]:
     """The rows to train on, and those to validate on if there is early stopping."""
-    regression = request.settings.algorithm == "r2"
+    regression = not ALGORITHMS[request.settings.algorithm].classifies
     targets, classes, weights = _read(request.training, backend, n_rows, regression, "")
     if classes is not None:
         _check_classes(len(classes), n_rows, request.settings.algorithm)
@@ -122,9 +125,13 @@ def _check_classes(n_classes: int, n_rows: int, algorithm: str) -> None:
         raise ValueError(
             f"y has {n_classes:,} different values in {n_rows:,} rows. A classifier takes up to"
             f" {MOST_CLASSES:,} classes, and beyond {_FEW_CLASSES} needs two rows per class on"
-            " average. For a numeric target use AdaBoostRegressor."
+            " average. For a numeric target use LSBoostRegressor or AdaBoostRegressor."
         )
-    if n_classes > 2 and algorithm != "samme" and n_classes * n_rows > MOST_WEIGHTS:
+    if (
+        n_classes > 2
+        and not ALGORITHMS[algorithm].one_class_a_leaf
+        and n_classes * n_rows > MOST_WEIGHTS
+    ):
         raise ValueError(
             f"{n_rows:,} rows times {n_classes} classes is over the limit of {MOST_WEIGHTS:,}"
             " weights. algorithm='samme' keeps only one weight per row."

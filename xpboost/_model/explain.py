@@ -165,8 +165,7 @@ def importances(model: Model) -> HostArray:
     totals = np.zeros(len(model.schema.kinds))
     for learner in model.ensemble.learners:
         gain = sum(node.gain for node in learner.nodes)
-        # Real and gentle rounds all have one weight; the size of their leaf values is about this.
-        say = gain**0.5 if model.algorithm in ("real", "gentle") else learner.weight
+        say = model.traits.say(learner.weight, gain)
         for node in learner.nodes:
             if node.split is not None and gain > 0:
                 totals[node.split.feature] += say * node.gain / gain

@@ -99,7 +99,7 @@ class Forest:
         `columns` is (features, rows).
         """
         columns = backend.exact(columns) if self._near_zero else columns
-        gaps = bool(backend.xp.any(backend.xp.isnan(columns)))
+        gaps = backend.fixed_shapes or bool(backend.xp.any(backend.xp.isnan(columns)))
         cells = 2 ** len(self._levels) // 4 + math.prod(payload.shape[1:])
         for trees in backend.chunks(self.n_trees, columns.shape[1] * cells):
             yield trees, backend.gather(payload, self._leaves(backend, columns, trees, gaps))

@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from .._backends import HostArray
+from .algorithms import ALGORITHMS, Algorithm
 from .ensemble import Ensemble
 from .schema import Schema
 
@@ -25,7 +26,7 @@ STOP_REASONS: tuple[StopReason, ...] = get_args(StopReason)
 class Model:
     """A fitted model."""
 
-    algorithm: str  # a classifier's `algorithm`, or "r2"
+    algorithm: str  # one of `ALGORITHMS`
     schema: Schema
     classes: HostArray | None
     ensemble: Ensemble
@@ -37,6 +38,12 @@ class Model:
     loss: str | None = None  # of AdaBoost.R2
     class_weight: dict[Any, float] | str | None = None
     declared: frozenset[int] = frozenset()  # the features that `categorical_features` listed
+    directions: dict[int, int] = field(default_factory=dict)  # that every round keeps, by feature
+
+    @property
+    def traits(self) -> Algorithm:
+        """How to read its leaves."""
+        return ALGORITHMS[self.algorithm]
 
     @property
     def temperature(self) -> float:

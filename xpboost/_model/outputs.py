@@ -7,7 +7,7 @@ from .model import Model
 
 def divisor(model: Model, rounds: int | None = None) -> float:
     """What `decision_function` divides the scores by: for `samme`, the rounds' weights."""
-    if model.algorithm != "samme":
+    if not model.traits.one_class_a_leaf:
         return 1.0
     return float(model.ensemble.weights[:rounds].sum()) or 1.0
 
@@ -42,7 +42,7 @@ def log_probabilities(
     scale = model.temperature_after(rounds) * votes.logit_scale(model.algorithm, n_classes)
 
     def of_chunk(rows: slice) -> Array:
-        return votes.log_probabilities(xp, scores[rows, :] * scale, model.algorithm == "samme")
+        return votes.log_probabilities(xp, scores[rows, :] * scale, model.traits.one_class_a_leaf)
 
     return backend.join(backend.map(of_chunk, backend.chunks(scores.shape[0], 4 * n_classes)))
 
@@ -58,20 +58,3 @@ def normalised_margins(model: Model, backend: Backend, scores: Array, numbers: A
     """(rows,) margins of the given classes, as a share of the largest that the model can give."""
     shares = votes.margins(backend, scores, numbers) / (model.ensemble.reach or 1.0)
     return backend.xp.clip(shares, -1.0, 1.0)
-
-
-def boosting_weights(
-    model: Model, backend: Backend, scores: Array, numbers: Array, start: Array | None
-) -> Array:
-    """(rows,) weights that the next round would use, from starting weights or equal ones."""
-    assert model.classes is not None
-    xp, n_classes = backend.xp, len(model.classes)
-    own = votes.own_outputs(backend, numbers, scores.shape[1])
-    exponents = xp.where(own, -scores, scores)
-    if model.algorithm == "samme" and n_classes > 2:
-        exponents = xp.where(own, exponents * (1 - 1 / n_classes), -xp.inf)
-    elif model.algorithm == "samme":
-        exponents = exponents / 4
-    weights = xp.sum(xp.exp(exponents - xp.max(exponents)), axis=1)
-    weights = weights if start is None else weights * start
-    return weights / xp.sum(weights)

@@ -41,13 +41,13 @@ def leaf_text(model: Model, values: HostArray) -> str:
     """What a leaf with these (outputs,) values says."""
     if model.classes is None:
         return f"{values[0]:.6g}"
-    if model.algorithm == "samme" or (model.algorithm == "discrete" and len(values) == 1):
+    if model.traits.one_class_a_leaf or (model.traits.votes and len(values) == 1):
         return repr(_vote(model, values))
     if len(values) == 1:
         return f"{_vote(model, values)!r} ({values[0]:+.4f})"
     # Under AdaBoost.MH a leaf votes on every class separately.
     labels = [repr(label) for label in model.classes.tolist()]
-    if model.algorithm != "discrete":
+    if not model.traits.votes:
         highest_first = np.argsort(-values, kind="stable")
         return f"{{{_listed([f'{labels[i]}: {values[i]:+.4f}' for i in highest_first])}}}"
     favoured = [label for label, value in zip(labels, values, strict=True) if value > 0]

@@ -6,6 +6,7 @@ Two classes have one output, for `classes_[1]`. More classes have one each.
 from typing import Any
 
 from .._backends import Array, Backend
+from .algorithms import ALGORITHMS
 
 
 def winners(xp: Any, scores: Array) -> Array:
@@ -34,7 +35,7 @@ def margins(backend: Backend, scores: Array, labels: Array) -> Array:
 
 def logit_scale(algorithm: str, n_classes: int) -> float:
     """The factor from scores to logits at temperature 1."""
-    return (n_classes - 1) / n_classes if algorithm == "samme" else 2.0
+    return (n_classes - 1) / n_classes if ALGORITHMS[algorithm].one_class_a_leaf else 2.0
 
 
 def log_logistic(xp: Any, logits: Array) -> Array:

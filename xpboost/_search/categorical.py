@@ -1,77 +1,99 @@
 """The search of categorical features.
 
-Each category is a block, and so are the missing values. Sorted by their share of positive weight,
-the best set of categories for two classes is one of the prefixes (Breiman and others, 1984). With
-more classes there is one order, or *lane*, for each of the heaviest classes against the rest, and
-the prefixes of every lane are scored for all classes together.
+Sorted by their share of positive weight, the best set of categories for two classes is one of the
+prefixes (Breiman and others, 1984). With more classes there is one order for each of the heaviest
+classes against the rest, and the prefixes of every order are scored for all classes together.
 """
 
 import numpy as np
 
-from .._backends import Array, HostArray
-from .compare import KEY_LANES, Candidates
-from .criteria import Criterion
+from .._backends import Array
 from .index import Index
-from .totals import Totals
+from .judge import Candidates, Judge
+from .request import KEY_ORDERS
 
 # Shares are rounded to this many bits, so that they and the feature sort as one integer.
 _SHARE_BITS = 42
 
 
-class CategoricalSearch:
-    """The categorical features of one index. A *place* is a rank in their joint order."""
+class Categories:
+    """The categorical features of one index, end to end. Each has a *place* for each of its codes,
+    and a last one for gaps.
+    """
 
     def __init__(self, index: Index) -> None:
-        self.index = index
-        put = index.backend.array
-        features = np.flatnonzero(index.n_categories)
-        counts = np.diff(index.first_block)[features]
-        first_place = np.cumsum(counts) - counts
-        self._first_place = dict(zip(features.tolist(), first_place.tolist(), strict=True))
-        owner = np.repeat(np.arange(len(features)), counts)
-        rank = np.arange(len(owner)) - first_place[owner]
-        self._blocks = put(index.first_block[features][owner] + rank)
-        self._feature_keys = put(owner << _SHARE_BITS + 1)
-        self._closed = put(owner + (rank == counts[owner] - 1))  # features that end here or before
-        self._keys = put((index.feature_start[features][owner] + rank) * KEY_LANES)
+        self.backend = backend = index.backend
+        self.features = np.flatnonzero(index.n_categories)
+        lengths = np.where(index.n_categories > 0, index.n_categories + 1, 0)
+        self.first_place = np.cumsum(lengths) - lengths
+        """(features,) of all features."""
+        self.blocks = np.zeros(lengths.sum(), np.int64)
+        """(places,) the block of each place: the empty block 0 if no row has its code."""
+        for number in self.features.tolist():
+            blocks = np.arange(*index.first_block[number : number + 2])
+            codes = backend.host(index.values_at(backend.array(index.block_start[blocks[:-1]])))
+            codes = np.append(codes.astype(np.int64), lengths[number] - 1)
+            self.blocks[self.first_place[number] + codes] = blocks
 
-    def _order(self, criterion: Criterion, totals: Totals) -> Array:
-        """The (lanes, places) blocks, feature by feature, in order of their positive share."""
-        backend, xp = self.index.backend, self.index.backend.xp
-        blocks = xp.astype(backend.gather(totals.blocks, self._blocks, axis=1), xp.float64)
-        negative, positive = criterion.sides(blocks[:, None, :])
-        share = (positive / (negative + positive + 1e-300))[:, 0, :]
-        if share.shape[0] > KEY_LANES:
-            minority = xp.minimum(*criterion.sides(criterion.overall))[:, 0, 0]
-            share = backend.gather(share, xp.argsort(-minority, stable=True)[:KEY_LANES])
-        keys = xp.astype(xp.round(share * 2.0**_SHARE_BITS), xp.int64) + self._feature_keys
-        return backend.gather(self._blocks, xp.argsort(keys, axis=1, stable=True))
-
-    def candidates(self, criterion: Criterion, totals: Totals) -> Candidates:
-        """Every prefix of every lane."""
-        backend, xp = self.index.backend, self.index.backend.xp
-        order = self._order(criterion, totals)
-        running = xp.cumulative_sum(backend.gather(totals.blocks, order, axis=1), axis=2)
-        left = xp.astype(
-            running - self._closed * xp.astype(criterion.overall, xp.int64), xp.float64
+        owner = np.repeat(np.arange(len(self.features)), lengths[self.features])
+        feature = self.features[owner]
+        # Places without rows sort first, so that every other has a position of its feature.
+        unused = self.blocks == 0
+        rank = np.arange(len(owner)) - self.first_place[feature]
+        ended = owner + (rank == lengths[feature] - 1)
+        rank = np.clip(
+            rank - np.bincount(owner, unused).astype(np.int64)[owner], 0, index.n_rows - 1
         )
-        keys = self._keys + backend.arange(order.shape[0])[:, None]
-        return Candidates(
-            xp.reshape(criterion.gain(left), (-1,)),
-            xp.reshape(keys, (-1,)),
-            xp.reshape(left, (left.shape[0], -1)),
+        self._sort_keys, self._ended, self._feature, self._keys = (
+            backend.array(array[:, None])
+            for array in (
+                (2 * owner + ~unused) << _SHARE_BITS + 1,
+                ended,
+                feature,
+                (index.feature_start[feature] + rank) * KEY_ORDERS,
+            )
         )
 
-    def left_set(self, criterion: Criterion, totals: Totals, feature: int, key: int) -> HostArray:
-        """Which categories a candidate sends left; the last entry is for missing values."""
-        index, backend = self.index, self.index.backend
-        position, lane = divmod(key, KEY_LANES)
-        first = self._first_place[feature]
-        stop = first + position - int(index.feature_start[feature]) + 1
-        blocks = backend.host(self._order(criterion, totals)[lane, first:stop])
-        present = blocks < index.first_block[feature + 1] - 1
-        codes = index.values_at(backend.array(index.block_start[blocks[present]]))
-        goes_left = np.zeros(index.n_categories[feature] + 1, bool)
-        goes_left[backend.host(codes).astype(np.int64)] = True
-        goes_left[-1] = not present.all()
-        return goes_left
+    def orders(self, judge: Judge, totals: Array) -> Array:
+        """The (orders, places, nodes) places by their positive share, feature by feature.
+
+        `totals` is (channels, places, nodes).
+        """
+        backend, xp = self.backend, self.backend.xp
+        criterion = judge.criterion(self._nodes(judge))
+        negative, positive = criterion.sides(judge.weights_in(totals)[:, None, ...])
+        share = (positive / (negative + positive + 1e-300))[:, 0, ...]
+        if share.shape[0] > KEY_ORDERS:
+            minority = xp.minimum(*criterion.sides(criterion.overall))[:, 0, ...]
+            heaviest = xp.argsort(-minority, axis=0, stable=True)[:KEY_ORDERS, ...]
+            share = xp.take_along_axis(
+                share, xp.broadcast_to(heaviest, (KEY_ORDERS, *share.shape[1:])), axis=0
+            )
+        share = xp.minimum(xp.maximum(share, 0.0), 1.0)
+        keys = xp.astype(xp.round(share * 2.0**_SHARE_BITS), xp.int64) + self._sort_keys
+        return backend.xp.argsort(keys, axis=1, stable=True)
+
+    def candidates(self, judge: Judge, totals: Array, orders: Array) -> Candidates:
+        """Every prefix of every order."""
+        backend, xp, nodes = self.backend, self.backend.xp, self._nodes(judge)
+        whole = xp.reshape(xp.astype(totals, xp.int64), (totals.shape[0], -1))
+        cells = orders if nodes is None else orders * judge.n_nodes + nodes
+        running = xp.cumulative_sum(backend.gather(whole, cells, 1), axis=2)
+        running -= self._ended * xp.astype(judge.overall, xp.int64)[:, None, None, :]
+        keys = self._keys + backend.arange(orders.shape[0])[:, None, None]
+        left = xp.astype(running, xp.float64)
+        return judge.score(left, keys, nodes, self._feature, None, thresholds=False)
+
+    def sets(self, orders: Array, keys: Array) -> Array:
+        """(places, nodes) what goes left in the cuts with these keys, in their own features."""
+        backend, xp = self.backend, self.backend.xp
+        n_orders, n_places, n_nodes = orders.shape
+        order = orders[0, ...]
+        if n_orders > 1:
+            own = xp.minimum(keys % KEY_ORDERS, n_orders - 1) * (n_places * n_nodes)
+            cells = xp.reshape(backend.arange(n_places * n_nodes), (n_places, n_nodes)) + own
+            order = backend.gather(xp.reshape(orders, (-1,)), cells)
+        return backend.gather(self._keys[:, 0], xp.argsort(order, axis=0)) <= keys
+
+    def _nodes(self, judge: Judge) -> Array | None:
+        return None if judge.n_nodes == 1 else self.backend.arange(judge.n_nodes)[None, :]

@@ -1,8 +1,9 @@
-"""Split criteria: the gain of a cut, and a bound on the gain of every cut inside a block.
+"""Split criteria: the gain of a cut, and a bound on the gain of every cut between two edges.
 
-A criterion is made for one node, from its overall totals and the channels' scales. It takes the
-totals left of each cut, shaped (channels, a, b), and gives (a, b) gains over not splitting, as
-shares of the node's weight. Gains use only + - * / and sqrt, which every backend rounds alike.
+A criterion is made from nodes' overall totals and their channels' scales. It takes the totals left
+of each cut, and gives the gains over not splitting, as shares of the node's weight. Channels are
+the first axis of every array, and the other axes broadcast. Gains use only + - * / and sqrt, which
+every backend rounds alike.
 """
 
 from abc import ABC, abstractmethod
@@ -18,10 +19,9 @@ _TINY = 2.0**-46
 
 
 class Criterion(ABC):
-    """The gains of cuts in one node."""
+    """The gains of cuts."""
 
     def __init__(self, xp: Any, overall: Array, scale: Array) -> None:
-        """`overall` and `scale` are (channels, 1, 1)."""
         self.xp = xp
         self.overall = overall
         self.scale = scale
@@ -31,12 +31,18 @@ class Criterion(ABC):
         """The gain of each cut."""
 
     @abstractmethod
-    def survey(self, edges: Array) -> tuple[Array, Array]:
-        """The gain at each of (channels, a, b + 1) edges, and a bound for the b blocks between."""
+    def survey(self, before: Array, after: Array) -> tuple[Array, Array]:
+        """The gain of the cut at `after`, and a bound for all the cuts from `before` to there."""
 
     def sides(self, totals: Array) -> tuple[Array, Array]:
-        """The (outputs, a, b) negative and positive weights in some totals."""
+        """The (outputs, ...) negative and positive weights in some totals."""
         return _halves(totals * self.scale)
+
+    @staticmethod
+    def moments(shares: Array) -> tuple[Array, Array, Array]:
+        """For one output, the sums of w, w y and |w y| in some scaled totals."""
+        weight = shares[0, ...] + shares[1, ...]
+        return weight, shares[1, ...] - shares[0, ...], weight
 
     def _sum(self, parts: Array) -> Array:
         """The sum over the first axis, of shares. On a grid of 2^-52 its order cannot matter."""
@@ -58,14 +64,12 @@ class _TwoSided(Criterion):
     def gain(self, left: Array) -> Array:
         return self._sum(self._gain(*self._arguments(left)))
 
-    def survey(self, edges: Array) -> tuple[Array, Array]:
-        # The cuts in a block lie in the box between its two edges. A gain grows as the left side
-        # gets purer, so it peaks in a corner that takes all of one class and none of the other.
-        negative, positive = self._arguments(edges)
-        all_positive = self._gain(negative[..., :-1], positive[..., 1:])
-        all_negative = self._gain(negative[..., 1:], positive[..., :-1])
-        bounds = self._sum(self.xp.maximum(all_positive, all_negative))
-        return self._sum(self._gain(negative, positive)), bounds
+    def survey(self, before: Array, after: Array) -> tuple[Array, Array]:
+        # The cuts lie in the box between the two edges. A gain grows as the left side gets purer,
+        # so it peaks in a corner that takes all of one class and none of the other.
+        (few_negative, few_positive), (negative, positive) = map(self._arguments, (before, after))
+        corners = self._gain(few_negative, positive), self._gain(negative, few_positive)
+        return self._sum(self._gain(negative, positive)), self._sum(self.xp.maximum(*corners))
 
 
 class Error(_TwoSided):
@@ -80,14 +84,13 @@ class Error(_TwoSided):
     def _gain(self, negative: Array, positive: Array) -> Array:
         return self._beyond(self.xp.abs(positive - self._middle - negative))
 
-    def survey(self, edges: Array) -> tuple[Array, Array]:
+    def survey(self, before: Array, after: Array) -> tuple[Array, Array]:
         # The same two corners, in fewer passes: each can only gain on its own side of the middle.
         xp = self.xp
-        negative, positive = self.sides(edges)
-        positive = positive - self._middle
-        corners = xp.maximum(
-            positive[..., 1:] - negative[..., :-1], negative[..., 1:] - positive[..., :-1]
-        )
+        (few_negative, few_positive), (negative, positive) = self.sides(before), self.sides(after)
+        positive -= self._middle
+        few_positive -= self._middle
+        corners = xp.maximum(positive - few_negative, negative - few_positive)
         return self._sum(self._beyond(xp.abs(positive - negative))), self._sum(
             self._beyond(corners)
         )
@@ -97,6 +100,19 @@ class Error(_TwoSided):
         lead -= self._constant
         # One output among several may be better off with the same vote on both sides.
         return lead if lead.shape[0] == 1 else self.xp.maximum(lead, 0.0)
+
+
+def _fall_in_squares(excess: Array, left: Array, whole: Array) -> Array:
+    """The gain of a side of weight `left` whose sum is off the node's mean by `excess`.
+
+    `whole` is the node's weight plus twice `_TINY`. `excess` is overwritten.
+    """
+    left = left + _TINY
+    left *= whole - left
+    excess *= excess
+    excess *= whole
+    excess /= left
+    return excess
 
 
 class Gini(_TwoSided):
@@ -111,13 +127,48 @@ class Gini(_TwoSided):
 
     def _gain(self, negative: Array, positive: Array) -> Array:
         left = negative + positive
-        excess = positive - self._rate * left
-        left += _TINY
-        excess *= excess
-        excess *= self._weight
-        left *= self._weight - left
-        excess /= left
-        return excess
+        return _fall_in_squares(positive - self._rate * left, left, self._weight)
+
+
+class SquaredError(Criterion):
+    """The fall in squared error, where the scale brings the range of the node's targets to 1."""
+
+    def __init__(self, xp: Any, overall: Array, scale: Array) -> None:
+        super().__init__(xp, overall, scale)
+        weight, total, _ = self.moments(overall * scale)
+        self._mean = total / weight
+        self._weight = weight + 2 * _TINY
+
+    @staticmethod
+    def moments(shares: Array) -> tuple[Array, Array, Array]:
+        return shares[0, ...], shares[1, ...], shares[2, ...]
+
+    def sides(self, totals: Array) -> tuple[Array, Array]:
+        weight, total, _ = self.moments(totals * self.scale)
+        above = (total - (self._mean - 1) * weight)[None, ...]
+        return 2 * weight - above, above
+
+    def _excess(self, left: Array) -> tuple[Array, Array]:
+        weight, excess = (left[j, ...] * self.scale[j, ...] for j in (0, 1))
+        excess -= self._mean * weight
+        return excess, weight
+
+    def gain(self, left: Array) -> Array:
+        return _fall_in_squares(*self._excess(left), self._weight)
+
+    def survey(self, before: Array, after: Array) -> tuple[Array, Array]:
+        xp = self.xp
+        (first, least), (last, most) = self._excess(before), self._excess(after)
+        # From `first` to `last`, the excess travels no further than the rows' |w (u - mean)|.
+        peak = (after[2, ...] - before[2, ...]) * self.scale[2, ...]
+        peak += (most - least) * xp.abs(self._mean)
+        peak += xp.abs(first + last)
+        peak *= 0.5
+        # A light side gains most, but its excess cannot be more than its weight.
+        lighter = xp.maximum(xp.minimum(least, self._weight - most), peak)
+        bounds = _fall_in_squares(peak, xp.minimum(lighter, self._weight * 0.5), self._weight)
+        gains = _fall_in_squares(last, most, self._weight)
+        return gains, xp.maximum(bounds, gains)
 
 
 class RootProduct(_TwoSided):
@@ -155,8 +206,8 @@ class ManyClassError(_ChannelPerClass):
     def gain(self, left: Array) -> Array:
         return self._correct(left, left)
 
-    def survey(self, edges: Array) -> tuple[Array, Array]:
-        return self.gain(edges), self._correct(edges[..., 1:], edges[..., :-1])
+    def survey(self, before: Array, after: Array) -> tuple[Array, Array]:
+        return self.gain(after), self._correct(after, before)
 
     def _correct(self, left: Array, not_right: Array) -> Array:
         def heaviest(totals: Array) -> Array:
@@ -171,15 +222,15 @@ class AnySplit(Criterion):
     def gain(self, left: Array) -> Array:
         return self._separates(left, left)
 
-    def survey(self, edges: Array) -> tuple[Array, Array]:
-        return self.gain(edges), self._separates(edges[..., 1:], edges[..., :-1])
+    def survey(self, before: Array, after: Array) -> tuple[Array, Array]:
+        return self.gain(after), self._separates(after, before)
 
     def sides(self, totals: Array) -> tuple[Array, Array]:
         return totals[:1, ...], totals[:1, ...]  # any order of the categories will do
 
     def _separates(self, left: Array, not_right: Array) -> Array:
         xp = self.xp
-        both = xp.any(left > 0, axis=0) & xp.any(not_right < self.overall, axis=0)
+        both = xp.any(left != 0, axis=0) & xp.any(not_right != self.overall, axis=0)
         return xp.astype(both, xp.float64)
 
 

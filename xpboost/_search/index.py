@@ -10,6 +10,7 @@ is one block. A sparse feature's zeros take one position, which stands for all o
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ RUN_ROWS = 16
 # With sqrt(n) blocks, most survive the narrowing once the edge sinks to noise; with 4 sqrt(n),
 # few do.
 _BLOCKS_PER_ROOT = 4
+# Every large node of a tree reads all the blocks, so deeper trees have fewer.
+_TREE_BLOCKS_PER_ROOT = 2.5
 # Ties can double the count, and a block's number must fit int16.
 _MOST_BLOCKS = 8000
 # Every round reads all the totals. Beyond this many, they leave the cache, and with that many
@@ -45,7 +48,8 @@ class Index:
     first_block: HostArray  # (features + 1,)
     block_start: HostArray  # (blocks + 1,) first position
     n_categories: HostArray  # (features,) 0 for a numeric feature
-    matrix: Array | None  # (rows, features); None if sparse
+    matrix: Array  # (rows, features), dense or CSC
+    columns: HostArray  # (features,) the column of X; a sparse X's empty ones are left out
     ordered: Array | None  # (positions,) the value at each position; None if large and dense
     zero_blocks: HostArray | None = None  # sparse only: the blocks that list no rows
 
@@ -57,33 +61,42 @@ class Index:
         """The position after the feature's last present value."""
         return int(self.block_start[self.first_block[feature + 1] - 1])
 
+    def gappy_features(self) -> HostArray:
+        """The numeric features that have missing values."""
+        gaps = self.block_start[self.first_block[1:] - 1] < self.feature_start[1:]
+        return np.flatnonzero(gaps & (self.n_categories == 0))
+
+    @cached_property
+    def has_gaps(self) -> bool:
+        return len(self.gappy_features()) > 0
+
+    def zeros_position(self, feature: int) -> int | None:
+        """The position that stands for a sparse feature's zeros, if it has any."""
+        if self.zero_blocks is None:
+            return None
+        low, high = np.searchsorted(self.zero_blocks, self.first_block[feature : feature + 2])
+        return int(self.block_start[self.zero_blocks[low]]) if low < high else None
+
     def values_at(self, positions: Array) -> Array:
         """The values at positions of any shape."""
-        if self.matrix is None or self.ordered is not None:
+        if self.ordered is not None:
             return self.backend.gather(self.ordered, positions)
         rows = self.backend.gather(self.order, positions)
         xp = self.backend.xp
         return self.matrix[xp.astype(rows, xp.int64), positions // self.n_rows]
 
-    def column(self, feature: int, rows: Array | None) -> Array:
-        """One feature's float64 values, for some rows or for all."""
-        backend, xp = self.backend, self.backend.xp
-        if self.matrix is not None:
-            column = self.matrix[:, feature]
-        else:
-            stored = slice(int(self.feature_start[feature]), int(self.feature_start[feature + 1]))
-            assert self.ordered is not None
-            values = self.ordered[stored]
-            listed = values != 0
-            column = backend.full(self.n_rows, 0.0, values.dtype)
-            backend.assign(column, self.order[stored][listed], values[listed])
-        return xp.astype(column if rows is None else column[rows], xp.float64)
+    def values_of(self, rows: Array | None, features: Array, sizes: HostArray) -> Array:
+        """The values of some rows, or of all: `sizes[i]` of them in `features[i]`, in turn."""
+        if self.zero_blocks is None:
+            return self.backend.entries(self.matrix, rows, features, sizes)
+        return self.matrix[np.arange(self.n_rows) if rows is None else rows, features.repeat(sizes)]
 
 
-def block_rows_for(n_rows: int, n_features: int, n_channels: int) -> int:
+def block_rows_for(n_rows: int, n_features: int, n_channels: int, depth: int) -> int:
     """The most rows in a block: a whole number of runs, or half of one for tiny data."""
     root, per_block = math.sqrt(n_rows), n_features * n_channels
-    blocks = min(_BLOCKS_PER_ROOT * root, max(root, _CACHED_TOTALS / per_block))
+    per_root = _BLOCKS_PER_ROOT if depth == 1 else _TREE_BLOCKS_PER_ROOT / math.sqrt(depth)
+    blocks = min(per_root * root, max(root, _CACHED_TOTALS / per_block))
     blocks = min(blocks, _MOST_BLOCKS, max(16, _MOST_TOTALS / per_block))
     runs = n_rows / blocks / RUN_ROWS
     if runs < 2:
@@ -92,12 +105,12 @@ def block_rows_for(n_rows: int, n_features: int, n_channels: int) -> int:
 
 
 def dense_index(
-    backend: Backend, values: Array, n_categories: HostArray, n_channels: int
+    backend: Backend, values: Array, n_categories: HostArray, n_channels: int, depth: int = 1
 ) -> tuple[Index, DenseCodes]:
     """Index a (rows, features) matrix of floats. It is kept, not copied."""
     xp = backend.xp
     n_rows, n_features = values.shape
-    block_rows = block_rows_for(n_rows, n_features, n_channels)
+    block_rows = block_rows_for(n_rows, n_features, n_channels, depth)
     order = backend.empty((n_features * n_rows,), xp.int32)
     codes = backend.empty((n_features, n_rows), xp.int16)
 
@@ -121,7 +134,9 @@ def dense_index(
         sizes = np.diff(block_start, append=start[-1])
         of_row = backend.empty((count * n_rows,), xp.int16)
         rows += backend.array(start[:-1, None])
-        backend.assign(of_row, xp.reshape(rows, (-1,)), backend.repeat(numbers, sizes))
+        backend.assign(
+            of_row, xp.reshape(rows, (-1,)), backend.repeat(backend.array(numbers), sizes)
+        )
         codes[features, :] = xp.reshape(of_row, (count, n_rows))
         return block_start + features.start * n_rows, blocks
 
@@ -134,14 +149,20 @@ def dense_index(
     first_block, block_start = _number_blocks(block_start, blocks, feature_start)
     index = Index(
         backend, n_rows, block_rows, order, feature_start, first_block, block_start, n_categories,
-        values, kept,
+        values, np.arange(n_features), kept,
     )  # fmt: skip
     return index, DenseCodes(codes, first_block)
 
 
-def sparse_index(backend: Backend, matrix: Any, n_channels: int) -> tuple[Index, SparseCodes]:
+def sparse_index(
+    backend: Backend, matrix: Any, n_channels: int, depth: int = 1
+) -> tuple[Index, SparseCodes]:
     """Index a CSC matrix of floats that stores no zeros and no duplicates."""
     xp = backend.xp
+    columns = np.flatnonzero(matrix.indptr[1:] > matrix.indptr[:-1])
+    columns = columns if len(columns) else np.zeros(1, np.int64)
+    starts = np.append(matrix.indptr[columns], matrix.indptr[-1:])
+    matrix = type(matrix)((matrix.data, matrix.indices, starts), (matrix.shape[0], len(columns)))
     n_rows, n_features = matrix.shape
     stored = np.diff(matrix.indptr)
     with_zeros = np.flatnonzero(stored < n_rows)
@@ -163,7 +184,7 @@ def sparse_index(backend: Backend, matrix: Any, n_channels: int) -> tuple[Index,
     is_missing = xp.astype(xp.isnan(values), xp.float64)
     missing = backend.host(backend.scatter_add(feature, is_missing, n_features)).astype(np.int64)
     zeros = backend.host(xp.nonzero(values == 0)[0])
-    block_rows = block_rows_for(n_rows, 1, n_channels)
+    block_rows = block_rows_for(n_rows, 1, n_channels, depth)
     numeric = np.zeros(n_features, np.int64)
     block_start, blocks = _cut(
         backend, values, feature_start, missing, block_rows, numeric, np.append(zeros, zeros + 1)
@@ -172,11 +193,11 @@ def sparse_index(backend: Backend, matrix: Any, n_channels: int) -> tuple[Index,
     zero_blocks = np.searchsorted(block_start, zeros, "right") - 1
     index = Index(
         backend, n_rows, block_rows, order, feature_start, first_block, block_start, numeric,
-        None, values, zero_blocks,
+        matrix, columns, values, zero_blocks,
     )  # fmt: skip
-    bins = backend.repeat(np.arange(index.n_blocks), np.diff(block_start))
+    bins = backend.repeat(backend.arange(index.n_blocks), np.diff(block_start))
     listed = values != 0
-    return index, SparseCodes(order[listed], bins[listed])
+    return index, SparseCodes(order[listed], bins[listed], n_rows)
 
 
 def _cut(

@@ -1,23 +1,21 @@
-"""Regression as two channels.
+"""Regression as three channels.
 
-With the target scaled to u in [0, 1], a row of weight w counts as w u positive and w (1 - u)
-negative. Gini impurity then ranks cuts as squared error does, so the same search serves.
+Let u be a target's distance from a centre, as a share of the targets' range. A row of weight w has
+w, w u and |w u| in the channels. The first two give a cut's gain, and the third bounds how far the
+second can stray inside a block. Distances are taken between halves, which cannot overflow.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 from .._backends import Array
-from .totals import Ledger, Sample
 
-# A node whose targets span less than this share of the scale gets a scale of its own. Otherwise one
-# huge target would leave all the others a few bits apart.
-_LEAST_SPREAD = 2.0**-9
+N_CHANNELS = 3
 
 
 @dataclass(frozen=True)
 class Range:
-    """Maps targets to [0, 1]. It works in halves, which cannot overflow."""
+    """Maps targets to [0, 1]."""
 
     low: float
     half_span: float
@@ -34,31 +32,25 @@ class Range:
         return self.low + share * self.half_span + share * self.half_span
 
 
-def two_channels(xp: Any, masses: Array, scaled: Array) -> Array:
-    """The (rows, 2) whole weights of rows with whole masses and targets in [0, 1]."""
-    positive = xp.round(masses * scaled)
-    return xp.stack([masses - positive, positive], axis=1)
+@dataclass(frozen=True)
+class Targets:
+    """A sample's targets, and how its channels measure them."""
+
+    values: Array  # (rows,)
+    centre: float
+    half_unit: float  # u is 1 at twice this distance from the centre
+    low: float  # no target of the sample is lower
+    high: float
+    half_gain_unit: float  # the same for the gains that a model stores, in all its rounds
+    ranged: bool = False  # whether even a stump's leaves need the range of their own targets
 
 
-def focused(ledger: Ledger, sample: Sample, rows: Array | None) -> tuple[Sample, float]:
-    """The sample on a scale that suits a node, and the share of it that the node's targets span.
+def three_channels(xp: Any, masses: Array, shares: Array) -> Array:
+    """The (3, rows) whole weights of rows with whole masses, whose u are `shares`."""
+    signed = xp.round(masses * shares)
+    return xp.stack([masses, signed, xp.abs(signed)])
 
-    If the scale is a new one, so is the sample, and its totals are those of the node.
-    """
-    backend, xp, gather = ledger.backend, ledger.backend.xp, ledger.backend.gather
-    if sample.drawn is not None:
-        drawn = xp.nonzero(sample.drawn if rows is None else gather(sample.drawn, rows))[0]
-        rows = drawn if rows is None else gather(rows, drawn)
-    if rows is None:
-        return sample, float(sample.half_span > 0)
-    targets = gather(sample.targets, rows)
-    own = Range.of(xp, targets)
-    spread = own.half_span / (sample.half_span or 1.0)
-    if own.half_span == 0 or spread >= _LEAST_SPREAD:
-        return sample, spread
 
-    amounts = two_channels(xp, xp.sum(gather(sample.weights, rows), axis=1), own.scaled(targets))
-    weights = backend.full(tuple(sample.weights.shape), 0.0)
-    backend.assign(weights, rows, amounts)
-    totals = ledger.count(rows, amounts)
-    return replace(sample, weights=weights, totals=totals, half_span=own.half_span), 1.0
+def shares_of(targets: Array, centre: Any, half_unit: Any) -> Array:
+    """The u of some targets."""
+    return (targets / 2 - centre / 2) / half_unit

@@ -32,7 +32,7 @@ def contributions(
     more than two classes, the score is that of the class `label`, by default the predicted one.
     """
     fitted = model._fitted()
-    if fitted.algorithm == "r2":
+    if not fitted.traits.is_sum:
         raise TypeError("AdaBoostRegressor has no contributions: a weighted median is not a sum.")
     if not isinstance(top, Integral) or top < 1:
         raise ValueError(f"top must be a positive integer. Got {top!r}.")

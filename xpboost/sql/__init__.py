@@ -45,9 +45,10 @@ def to_sql(
     if not isinstance(model, BaseAdaBoost):
         raise TypeError(f"Expected an xpboost estimator, not {type(model).__name__}.")
     fitted = model._fitted()
-    if fitted.algorithm == "r2":
+    if not fitted.traits.is_sum:
         raise TypeError(
             "AdaBoostRegressor cannot be exported: it predicts a weighted median, not a sum."
+            " LSBoostRegressor can."
         )
     sums = [f"s.sum_{output}" for output in range(len(fitted.ensemble.base))]
     results = _results(fitted, sums)

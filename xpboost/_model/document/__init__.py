@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..._backends import HostArray
+from ..algorithms import ALGORITHMS
 from ..ensemble import Ensemble
 from ..model import STOP_REASONS, Model
 from .features import read_schema, schema_entries
@@ -37,7 +38,6 @@ __all__ = [
 ]
 
 VERSION = 2
-_ALGORITHMS = ("discrete", "real", "gentle", "samme", "r2")
 _LOSSES = ("linear", "square", "exponential")
 _CLASS_TYPES = re.compile(r"object|str|bool|u?int(8|16|32|64)|float(16|32|64)")
 
@@ -58,6 +58,7 @@ def to_document(model: Model) -> Document:
         "loss": model.loss,
         "class_weight": list(map(list, weights.items())) if isinstance(weights, dict) else weights,
         "declared": sorted(model.declared),
+        "monotonic": sorted(map(list, model.directions.items())),
         "base": model.ensemble.base.tolist(),
         **schema_entries(schema),
         "rounds": [round_document(learner) for learner in model.ensemble.learners],
@@ -69,8 +70,8 @@ def to_document(model: Model) -> Document:
 def from_document(document: Document) -> Model:
     """The model that a document describes."""
     check_version(document)
-    algorithm = choice(document, "algorithm", _ALGORITHMS)
-    classes = None if algorithm == "r2" else _read_classes(document)
+    algorithm = choice(document, "algorithm", tuple(ALGORITHMS))
+    classes = _read_classes(document) if ALGORITHMS[algorithm].classifies else None
     outputs = 1 if classes is None or len(classes) <= 2 else len(classes)
     schema = read_schema(document)
     learners = read_rounds(document, schema, outputs)
@@ -101,7 +102,7 @@ def _read_temperatures(document: Document, n_rounds: int) -> HostArray:
 
 
 def _with_fit_parameters(model: Model, document: Document) -> Model:
-    loss = choice(document, "loss", _LOSSES) if model.algorithm == "r2" else None
+    loss = None if model.traits.is_sum else choice(document, "loss", _LOSSES)
     declared = field(document, "declared", list)
     require(
         all(type(feature) is int and feature in model.schema.codes for feature in declared),
@@ -115,7 +116,20 @@ def _with_fit_parameters(model: Model, document: Document) -> Model:
             "'class_weight' is not a list of labels and weights",
         )
         weights = {label: read_number({"weight": weight}, "weight") for label, weight in pairs}
-    return replace(model, loss=loss, class_weight=weights, declared=frozenset(declared))
+    pairs, features = field(document, "monotonic", list), range(len(model.schema.kinds))
+    require(
+        all(
+            type(p) is list
+            and [*map(type, p)] == [int, int]
+            and p[0] in features
+            and abs(p[1]) == 1
+            for p in pairs
+        ),
+        "'monotonic' is not a list of features and directions",
+    )
+    return replace(
+        model, loss=loss, class_weight=weights, declared=frozenset(declared), directions=dict(pairs)
+    )
 
 
 def check_version(document: Document) -> None:

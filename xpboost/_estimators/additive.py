@@ -1,0 +1,38 @@
+"""What the estimators share whose score is a sum of their learners."""
+
+from typing import Any
+
+from .._backends import Array
+from .._model import explain, outputs
+from .._model.model import Model
+from .._model.tables import Table
+from .base import BaseAdaBoost
+
+
+class AdditiveBooster(BaseAdaBoost):
+    """A sum can be taken apart by feature."""
+
+    def contributions(self, X: Any) -> Array:
+        """Each feature's part of the score: (rows, features + 1), with the bias last.
+
+        The score is a classifier's `decision_function`, or a regressor's `predict`.
+        More than two classes add a third axis. The parts are centred on the training data. For
+        stumps they are exact Shapley values; for deeper trees, the steps along each row's paths.
+        """
+        return self._apply(X, _contributions)
+
+    def shape_functions(self) -> dict[str, explain.ShapeFunction]:
+        """The step function of each feature that the stumps use, by name."""
+        model = self._fitted()
+        if not model.ensemble.only_stumps:
+            raise ValueError(
+                "Shape functions need stumps (max_depth=1): in deeper trees a feature's effect"
+                " depends on the others. Use contributions(X)."
+            )
+        return explain.shape_functions(model, outputs.divisor(model))
+
+
+def _contributions(model: Model, table: Table) -> Array:
+    parts = explain.contributions(model.ensemble, table, len(model.schema.kinds))
+    parts /= outputs.divisor(model)
+    return parts[..., 0] if parts.shape[2] == 1 else parts
