@@ -69,6 +69,8 @@ def test_signatures_and_public_names(kind):
         (3, {"max_depth": 2}, 1.0),
         (2, {"max_leaf_nodes": 2, "max_features": 1.0, "random_state": 3}, 1.0),
         (2, {"max_depth": 2, "max_leaf_nodes": 4}, 0.3),
+        (3, {"max_depth": 3, "min_samples_leaf": 40, "min_samples_split": 80}, 1.0),
+        (2, {"min_samples_leaf": 0.101}, 1.0),
     ],
 )
 def test_the_classifier_gives_scikit_learns_results(classes, settings, rate):
@@ -147,6 +149,17 @@ def test_the_regressor_is_the_weighted_median_of_its_trees():
     assert_allclose(model.feature_importances_, importances)
     misses = np.abs(each[0] - y)
     assert model.estimator_errors_[0] == pytest.approx(np.mean((misses / misses.max()) ** 2))
+
+
+def test_the_regressor_stops_as_soon_and_does_as_well():
+    X, y = problem(0, 1100, classes=0)
+    tree, results = DecisionTreeRegressor(max_depth=2), []
+    for kind in (AdaBoostRegressor, ensemble.AdaBoostRegressor):
+        models = [kind(tree, random_state=seed).fit(X[:100], y[:100]) for seed in range(12)]
+        results.append(np.array([(len(each), each.score(X[100:], y[100:])) for each in models]))
+    ours, theirs = results
+    error = np.sqrt((ours.var(axis=0, ddof=1) + theirs.var(axis=0, ddof=1)) / len(ours))
+    assert (np.abs(ours.mean(axis=0) - theirs.mean(axis=0)) < 3 * error).all()
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def tree_parameters(tree: Any, kind: Any, y: Any) -> dict[str, int]:
             f"xpboost.sklearn does not support {kind.__name__}({', '.join(refused)}). Limit the"
             " trees with max_depth and min_samples_leaf, or use sklearn.ensemble."
         )
-    return {"max_depth": int(depth)} | ({"min_samples_leaf": least_leaf} if least_leaf > 1 else {})
+    return {"max_depth": int(depth), "min_samples_leaf": least_leaf}
 
 
 def _is_default(value: Any, default: Any) -> bool:
