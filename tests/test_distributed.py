@@ -40,6 +40,8 @@ def cluster():
 
 @pytest.fixture
 def workers(cluster):
+    gc.collect()  # an earlier test's persisted frame would count as memory that a fit has kept
+
     def scale(count):
         cluster[0].scale(count)
         wait_until(lambda: len(cluster[1].nthreads()) == count)
