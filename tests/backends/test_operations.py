@@ -119,10 +119,9 @@ def test_weigh(backend, monkeypatch, chunk_cells):
     assert_array_equal(backend.host(sums), (weights[:, None] * matrices).sum(axis=2))
 
 
-def test_repeat_and_group_sums(backend):
+def test_repeat(backend):
     repeated = backend.repeat(backend.array(np.arange(4.0)), np.array([2, 0, 3, 1]))
     assert backend.host(repeated).tolist() == [0, 0, 2, 2, 2, 3]
-    assert backend.host(backend.group_sums(repeated[None, :], 3)).tolist() == [[2, 7]]
 
 
 @pytest.mark.parametrize("count", [1, 5, 40])
@@ -149,7 +148,7 @@ def test_operations_on_segments(backend, count, longest):
 
     rows, columns = rng.integers(50, size=len(owners)), rng.integers(3, size=count)
     for matrix in (rng.random((50, 3)), rng.random((3, 50)).T):
-        found = backend.entries(put(matrix), put(rows), put(columns), sizes)
+        found = backend.entries(put(matrix), put(rows), put(columns[owners]))
         assert_array_equal(host(found), matrix[rows, columns[owners]])
 
 

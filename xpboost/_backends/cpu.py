@@ -32,7 +32,9 @@ _PACKED_SORT_ROWS = 2048
 _TRANSPOSED_ROWS = 2048
 # Reading C-ordered columns takes a tenth of a depth-3 fit; up to this size a copy is worth it.
 _MOST_COPIED_BYTES = 2**28
-# From this many rows in a segment, a call for each segment beats indexing by two arrays.
+# From this many entries, working out their flat positions beats indexing by two arrays.
+_FLAT_ENTRIES = 400
+# From this many rows in a segment, a slice for each beats listing their positions.
 _LONG_SEGMENT = 600
 _REDUCERS: dict[str, np.ufunc] = {"sum": np.add, "min": np.minimum, "max": np.maximum}
 
@@ -121,15 +123,10 @@ class CpuBackend(Backend):
             return matrix
         return self.transposed(matrix, np.arange(matrix.shape[1])).T
 
-    def entries(self, matrix: Array, rows: Array | None, columns: Array, sizes: HostArray) -> Array:
-        if rows is None:
-            return np.ascontiguousarray(matrix[:, columns[0]])
-        if not matrix.flags.f_contiguous:
-            return matrix[rows, columns.repeat(sizes)]
-        if len(rows) < _LONG_SEGMENT * len(sizes):
-            return matrix.ravel("F").take((columns * len(matrix)).repeat(sizes) + rows)
-        parts = zip(columns.tolist(), np.split(rows, sizes.cumsum()[:-1]), strict=True)
-        return np.concatenate([matrix[:, column].take(own) for column, own in parts])
+    def entries(self, matrix: Array, rows: Array, columns: Array) -> Array:
+        if not matrix.flags.f_contiguous or rows.size < _FLAT_ENTRIES:
+            return matrix[rows, columns]
+        return matrix.ravel("F").take(columns * len(matrix) + rows)
 
     def repeat(self, values: Array, counts: HostArray) -> Array:
         return values.repeat(counts)
@@ -160,9 +157,6 @@ class CpuBackend(Backend):
         greatest = np.full(size, -np.inf, values.dtype)
         np.maximum.at(greatest, positions, values)
         return greatest
-
-    def group_sums(self, values: Array, length: int) -> Array:
-        return np.einsum("...i->...", values.reshape(*values.shape[:-1], -1, length))
 
     def transposed(self, matrix: Array, columns: Array) -> Array:
         if matrix.strides[0] <= matrix.strides[1] or len(matrix) <= _TRANSPOSED_ROWS:

@@ -5,7 +5,6 @@ amount per row, the row's channel is folded into its bin numbers. With several, 
 row's whole line of amounts to a bin in one sweep.
 """
 
-import functools
 import threading
 from dataclasses import dataclass, field
 from typing import Any
@@ -24,8 +23,6 @@ _PRODUCT_CODES = 2**19
 _BINCOUNT_CODES = 16_000
 # Below this many additions, waking a thread costs more than it saves.
 _THREADED_ADDITIONS = 200_000
-# Up to this many amounts in a row, a product for each beats one for the line.
-_SEPARATE_AMOUNTS = 3
 
 
 @dataclass(frozen=True)
@@ -68,36 +65,29 @@ class TiledTally:
                 cells += channels.astype(dtype) * dtype(stop - start)
             return _Tile(np.ascontiguousarray(cells.T), slice(start, stop))
 
-        at_once = 1 if channels is None and n_channels <= _SEPARATE_AMOUNTS else n_channels
-        self._tiles = backend.map(make_tile, _tile_features(dense.first, at_once))
+        self._tiles = backend.map(make_tile, _tile_features(dense.first, n_channels))
         widths = {tile.cells.shape[1] for tile in self._tiles}
         self._step = min(_PRODUCT_CODES // max(widths), n_rows)
         self._row_starts = {w: np.arange(self._step + 1, dtype=np.int32) * w for w in widths}
-        self._ones = functools.cache(functools.partial(np.ones, self._step * max(widths)))
+        self._ones = np.ones(self._step * max(widths)).data
 
     def __call__(self, totals: HostArray, rows: HostArray | None, amounts: HostArray) -> None:
-        # Each of these fills as many lines of the totals as the others.
-        columns = [amounts]
-        if amounts.ndim == 2 and amounts.shape[1] <= _SEPARATE_AMOUNTS:
-            columns = list(amounts.T)
-        lines, additions = len(totals) // len(columns), amounts.size * self._n_features
-        few = columns[0].ndim == 1 and additions < _BINCOUNT_CODES
+        additions = amounts.size * self._n_features
+        amounts = amounts[:, 0] if amounts.ndim == 2 and len(totals) == 1 else amounts
 
         def add(job: tuple[_Tile, slice]) -> None:
             tile, part = job
             cells = tile.cells[part] if rows is None else tile.cells.take(rows[part], axis=0)
             target = totals[:, tile.bins]
-            size = target.shape[1] * (lines if columns[0].ndim == 1 else 1)
-            if few:
-                flat, width = cells.ravel().astype(np.intp), cells.shape[1]
-                sums = [np.bincount(flat, own[part].repeat(width), size) for own in columns]
+            if amounts.ndim == 2:
+                sums = (self._matrix(cells, target.shape[1]) @ amounts[part]).T
+            elif additions < _BINCOUNT_CODES:
+                sums = np.bincount(cells.ravel(), amounts[part].repeat(cells.shape[1]), target.size)
             else:
-                matrix = self._matrix(cells, size, np.int64 if columns[0].ndim == 1 else np.float64)
-                sums = [matrix @ own[part].astype(matrix.dtype, copy=False) for own in columns]
-            sums = [own.astype(np.int64, copy=False).T.reshape(lines, -1) for own in sums]
+                sums = self._matrix(cells, target.size) @ amounts[part]
+            sums = sums.astype(np.int64, order="C").reshape(target.shape)
             with tile.lock:
-                for number, own in enumerate(sums):
-                    target[number * lines : (number + 1) * lines] += own
+                target += sums
 
         threaded, step = additions >= _THREADED_ADDITIONS, self._step
         if threaded:  # even parts, and enough of them for every thread
@@ -111,11 +101,11 @@ class TiledTally:
             for job in jobs:
                 add(job)
 
-    def _matrix(self, cells: HostArray, size: int, dtype: type) -> Any:
+    def _matrix(self, cells: HostArray, size: int) -> Any:
         """The (size, rows) matrix with a 1 in each of the (rows, features) cells."""
         count, width = cells.shape
         indices, starts = cells.astype(np.int32, copy=False).ravel(), self._row_starts[width]
-        ones = self._ones(dtype)[: cells.size]
+        ones = np.asarray(self._ones[: cells.size])  # SciPy would copy a small part of an array
         return sparse.csc_array((ones, indices, starts[: count + 1]), (size, count))
 
 

@@ -158,10 +158,9 @@ class Backend:
         """The matrix, perhaps copied so that whole columns are quick to read."""
         return matrix
 
-    def entries(self, matrix: Array, rows: Array | None, columns: Array, sizes: HostArray) -> Array:
-        """An entry of each of some rows, or of all: `sizes[i]` of them in `columns[i]`, in turn."""
-        rows = self.arange(matrix.shape[0]) if rows is None else rows
-        return matrix[rows, self.repeat(columns, sizes)]
+    def entries(self, matrix: Array, rows: Array, columns: Array) -> Array:
+        """`matrix[rows, columns]`, for int64 positions that broadcast together."""
+        return matrix[rows, columns]
 
     def repeat(self, values: Array, counts: HostArray) -> Array:
         """Each value so many times. Not every CuPy takes an array of counts."""
@@ -220,10 +219,6 @@ class Backend:
         ends = xp.searchsorted(xp.take(positions, order), self.arange(size + 1))
         greatest = xp.take(values, xp.take(order, xp.maximum(ends[1:] - 1, 0)))
         return xp.where(ends[1:] > ends[:-1], greatest, -xp.inf)
-
-    def group_sums(self, values: Array, length: int) -> Array:
-        """The sum of every `length` neighbours along the last axis."""
-        return self.xp.sum(self.xp.reshape(values, (*values.shape[:-1], -1, length)), axis=-1)
 
     def transposed(self, matrix: Array, columns: Array) -> Array:
         """Some columns of a matrix, as the contiguous lines of a new one."""

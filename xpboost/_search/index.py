@@ -25,6 +25,7 @@ RUN_ROWS = 16
 _BLOCKS_PER_ROOT = 4
 # Every large node of a tree reads all the blocks, so deeper trees have fewer.
 _TREE_BLOCKS_PER_ROOT = 2.5
+_TAPERED_SHARE = 0.2
 # Ties can double the count, and a block's number must fit int16.
 _MOST_BLOCKS = 8000
 # Every round reads all the totals. Beyond this many, they leave the cache, and with that many
@@ -83,13 +84,16 @@ class Index:
             return self.backend.gather(self.ordered, positions)
         rows = self.backend.gather(self.order, positions)
         xp = self.backend.xp
-        return self.matrix[xp.astype(rows, xp.int64), positions // self.n_rows]
+        return self.backend.entries(
+            self.matrix, xp.astype(rows, xp.int64), positions // self.n_rows
+        )
 
-    def values_of(self, rows: Array | None, features: Array, sizes: HostArray) -> Array:
-        """The values of some rows, or of all: `sizes[i]` of them in `features[i]`, in turn."""
+    def values_of(self, rows: Array | None, features: Array) -> Array:
+        """The value of each of some rows, or of all, in its feature. They may share just one."""
+        rows = self.backend.arange(self.n_rows) if rows is None else rows
         if self.zero_blocks is None:
-            return self.backend.entries(self.matrix, rows, features, sizes)
-        return self.matrix[np.arange(self.n_rows) if rows is None else rows, features.repeat(sizes)]
+            return self.backend.entries(self.matrix, rows, features)
+        return self.matrix[rows, np.broadcast_to(features, rows.shape)]
 
 
 def block_rows_for(n_rows: int, n_features: int, n_channels: int, depth: int) -> int:
@@ -128,8 +132,9 @@ def dense_index(
         start = np.arange(count + 1) * n_rows
         missing = backend.host(xp.count_nonzero(xp.isnan(ordered), axis=1))
         block_start, blocks = _cut(
-            backend, xp.reshape(ordered, (-1,)), start, missing, block_rows, n_categories[features]
-        )
+            backend, xp.reshape(ordered, (-1,)), start, missing, block_rows, n_categories[features],
+            tapered=depth > 1,
+        )  # fmt: skip
         numbers = _ragged_arange(blocks).astype(np.int16)
         sizes = np.diff(block_start, append=start[-1])
         of_row = backend.empty((count * n_rows,), xp.int16)
@@ -208,10 +213,12 @@ def _cut(
     block_rows: int,
     n_categories: HostArray,
     required: HostArray | None = None,
+    tapered: bool = False,
 ) -> tuple[HostArray, HostArray]:
     """Where the blocks of some sorted features start, and how many each feature has.
 
     Edges lie on a regular grid. A grid point among equal values moves to both of their ends.
+    A `tapered` grid is finer towards a feature's ends, where the bounds of trees' criteria are loose.
     """
     xp = backend.xp
     missing_start = feature_start[1:] - n_missing
@@ -222,8 +229,12 @@ def _cut(
     )
     new_values = xp.nonzero(is_new)[0]
 
-    points = -(-(missing_start - feature_start[:-1]) // block_rows)
-    grid = np.repeat(feature_start[:-1], points) + _ragged_arange(points) * block_rows
+    present = missing_start - feature_start[:-1]
+    ends = _taper(int(present.min()) if tapered else 0, block_rows)
+    points = -(-(present - 2 * ends[-1]) // block_rows)
+    grid = np.repeat(feature_start[:-1] + ends[-1], points) + _ragged_arange(points) * block_rows
+    outer = feature_start[:-1, None] + ends[:-1], missing_start[:, None] - ends[1:]
+    grid = np.concatenate([grid, *(part.ravel() for part in outer)])
     after = xp.searchsorted(new_values, backend.array(grid), side="right")
     low, high = (backend.host(xp.take(new_values, at)) for at in (after - 1, after))
     edges = [low, high[low < grid]] + ([] if required is None else [required])
@@ -235,9 +246,21 @@ def _cut(
     starts = np.sort(np.concatenate(edges))
     starts = starts[(np.diff(starts, prepend=-1) > 0) & (starts < feature_start[-1])]
     owner = np.searchsorted(feature_start, starts, "right") - 1
-    present = starts < missing_start[owner]
-    blocks = np.bincount(owner[present], minlength=len(missing_start)) + 1
-    return np.sort(np.concatenate([starts[present], missing_start])), blocks
+    kept = starts < missing_start[owner]
+    blocks = np.bincount(owner[kept], minlength=len(missing_start)) + 1
+    return np.sort(np.concatenate([starts[kept], missing_start])), blocks
+
+
+def _taper(n_rows: int, block_rows: int) -> HostArray:
+    """Edges counted from one end, between blocks that grow as the root of their distance from it.
+
+    A gain's noise grows so too, and all blocks are then about as likely to survive.
+    """
+    reach, edges = n_rows * _TAPERED_SHARE, [0]
+    while edges[-1] + block_rows <= reach:
+        runs = round(block_rows * math.sqrt(edges[-1] / reach) / RUN_ROWS)
+        edges.append(edges[-1] + min(max(runs, 1) * RUN_ROWS, block_rows))
+    return np.array(edges)
 
 
 def _number_blocks(

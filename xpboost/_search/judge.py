@@ -82,11 +82,11 @@ class Judge:
         return self.backend.gather(self._gaps, cells, 2)
 
     def survey(
-        self, before: Array, after: Array, nodes: Array | None, features: Array, legal: Array | None
+        self, before: Array, after: Array, nodes: Array | None, features: Array
     ) -> tuple[Array, Array]:
         """The (a, b) gains at the edges `after`, and bounds on the cuts from `before` to there.
 
-        The edges that are `legal` cuts, and allowed ones, raise the bar.
+        An edge that is not allowed has no gain.
         """
         xp = self.xp
         if (gaps := self.gaps_of(nodes, features)) is not None:
@@ -96,17 +96,13 @@ class Judge:
         )
         if self._masked:
             mask = self._mask(nodes, features)
-            legal = mask.allows(after) if legal is None else mask.allows(after) & legal
+            gains = gains * xp.astype(mask.allows(after), xp.float64)
             bounds = bounds * xp.astype(mask.may_allow(before, after), xp.float64)
-        if legal is not None:
-            gains = gains * xp.astype(legal, xp.float64)
         if gaps is None:
             gains, bounds = gains[0, ...], bounds[0, ...]
         else:
             gains, bounds = (xp.maximum(both[0, ...], both[1, ...]) for both in (gains, bounds))
-        gains, bounds = self._ranked(gains, features), self._ranked(bounds, features)
-        self._raise_bar(gains, nodes)
-        return gains, bounds
+        return self._ranked(gains, features), self._ranked(bounds, features)
 
     def score(
         self,
@@ -130,7 +126,7 @@ class Judge:
 
         shape, kept = gains.shape, None
         if shape[1] * shape[2] > backend.call_cells:
-            self._raise_bar(xp.max(gains, axis=0), nodes)
+            self.raise_bar(xp.max(gains, axis=0), nodes)
             kept = backend.thin(xp.reshape(gains >= self.bar_of(nodes), (-1,)))
 
         def listed(array: Array) -> Array:
@@ -180,8 +176,10 @@ class Judge:
             return gains
         return gains * self.xp.astype(self.terms.n_features - features, self.xp.float64)
 
-    def _raise_bar(self, gains: Array, nodes: Array | None) -> None:
+    def raise_bar(self, gains: Array, nodes: Array | None, legal: Array | None = None) -> None:
+        """Take note of the (a, b) gains of some edges, where they are `legal` cuts."""
         xp = self.xp
+        gains = gains if legal is None else gains * xp.astype(legal, xp.float64)
         if nodes is None:
             reached = xp.max(gains)
         else:

@@ -10,6 +10,7 @@ that product. Nothing here reads an array on the host, except through the `Picke
 """
 
 import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -26,6 +27,8 @@ GROUP_BLOCKS = 8
 
 # If more than this share of the groups survive, bounding all blocks is quicker than gathering.
 _MOST_GROUPS = 0.4
+# If a node has fewer than one in this many of some rows, listing them beats masking the others.
+_THINNED = 3
 
 
 def _is_worth_grouping(backend: Backend, n_totals: int, blocks_per_feature: float) -> bool:
@@ -110,6 +113,23 @@ def _section(index: Index, begin: int, end: int) -> Section:
     )
 
 
+@dataclass(slots=True)
+class _Stretches:
+    """Some blocks or runs, each in one node. They are the last axis of every array."""
+
+    start: Array  # first position
+    stop: Array  # the position after its block's last
+    before: Array  # (channels, 1, 1, stretches) the totals left of it
+    nodes: Array | None  # (1, stretches)
+    features: Array | None  # (1, stretches), if the judge uses them
+
+    def chosen(self, backend: Backend, places: Array) -> "_Stretches":
+        arrays = self.start, self.stop, self.before, self.nodes, self.features
+        return _Stretches(
+            *(a if a is None else backend.gather(a, places, a.ndim - 1) for a in arrays)
+        )
+
+
 class BlockSearch:
     """The search of one section for one request."""
 
@@ -125,6 +145,7 @@ class BlockSearch:
         self.minus_overall = -xp.astype(judge.overall, xp.int64)
         self.edges: Array | None = None
         """The (channels, 1, nodes, blocks + 1) totals at every edge, if they are worked out."""
+        self._final = self.index.order.shape[0] - 1
         self.steps = self.backend.arange(max(self.index.block_rows, RUN_ROWS) + 1)
 
     def candidates(self) -> Iterator[Candidates]:
@@ -189,7 +210,8 @@ class BlockSearch:
         if _is_worth_grouping(backend, n_totals, n_blocks / section.n_features):
             edges, features = self._prefix(section.group_edges, nodes), section.group_feature
             inside = features < judge.terms.n_features
-            _, bounds = judge.survey(edges[..., :-1], edges[..., 1:], nodes, features, inside)
+            gains, bounds = judge.survey(edges[..., :-1], edges[..., 1:], nodes, features)
+            judge.raise_bar(gains, nodes, inside)
             alive = xp.reshape((bounds >= judge.bar_of(nodes)) | ~inside, (-1,))
             groups = self.picker.pick("groups", alive, GROUP_BLOCKS * n_channels)[None, :]
             if groups.shape[1] <= _MOST_GROUPS * alive.shape[0]:
@@ -217,85 +239,93 @@ class BlockSearch:
         if blocks is not None:
             legal = None if legal is None else self.backend.gather(legal, blocks)
             features = self._features(blocks)
-        gains, bounds = self.judge.survey(before, after, nodes, features, legal)
+        gains, bounds = self.judge.survey(before, after, nodes, features)
+        self.judge.raise_bar(gains, nodes, legal)
         if self.judge.request.node_of_row is None:
             return gains, bounds
         # A block with none of the node's weight only repeats the cut before it.
         occupied = xp.astype(xp.any(after != before, axis=0)[0, ...], xp.float64)
         return gains * occupied, bounds * occupied
 
-    def _rows(self, positions: Array, stop: Array, labels: Array | None) -> tuple[Array, Array]:
-        """The rows at some positions, and whether each is before `stop` and in its node."""
-        xp, gather, order = self.xp, self.backend.gather, self.index.order
-        rows = xp.astype(gather(order, xp.minimum(positions, order.shape[0] - 1)), xp.int64)
-        wanted = positions < stop
-        if labels is not None:
-            wanted &= gather(self.judge.request.node_of_row, rows) == labels
-        return rows, wanted
-
-    def _labels(self, nodes: Array | None) -> Array | None:
-        labels = self.judge.request.labels
-        if labels is None:
-            return None
-        return labels[None, :] if nodes is None else self.backend.gather(labels, nodes)
+    def _rows(self, runs: _Stretches, length: int) -> tuple[Array, Array, Array]:
+        """The (length, runs) positions of some runs, their rows, and which are in their nodes."""
+        xp, gather, request = self.xp, self.backend.gather, self.judge.request
+        positions = xp.minimum(runs.start + self.steps[:length, None], self._final)
+        rows = xp.astype(gather(self.index.order, positions), xp.int64)
+        wanted = self.steps[:length, None] < runs.stop - runs.start
+        if request.labels is not None:
+            labels = request.labels if runs.nodes is None else gather(request.labels, runs.nodes)
+            wanted &= gather(request.node_of_row, rows) == labels
+        return positions, rows, wanted
 
     def _runs_of_rows(self, blocks: Array, nodes: Array | None) -> Iterator[Runs]:
         """The rows of some blocks, as runs. If they are many, only the runs that can still win."""
-        xp, gather, request = self.xp, self.backend.gather, self.judge.request
+        gather, judge, length = self.backend.gather, self.judge, self.index.block_rows
         start, stop = gather(self.section.start, blocks), gather(self.section.stop, blocks)
-        before, features = self._prefix(blocks[None, :], nodes), self._features(blocks[None, :])
-        length = min(self.index.block_rows, RUN_ROWS)
-
-        def runs(start: Array, stop: Array, before: Array, nodes: Array, features: Array) -> Runs:
-            positions = start + self.steps[: length + 1, None]
-            rows, wanted = self._rows(positions[:-1, :], stop, self._labels(nodes))
-            weights = self.ledger.spread(request.weights, request.counts, rows, wanted)
-            values = self.index.values_at(xp.minimum(positions, self.index.order.shape[0] - 1))
-            positions = positions[:-1, :]
-            legal = (values[:-1, :] != values[1:, :]) & (positions < stop)
-            return Runs(values[:-1, :], weights, before, legal, positions, nodes, features)
-
-        if self.index.block_rows <= RUN_ROWS:
-            yield runs(start, stop, before, nodes, features)
+        before = self._prefix(blocks[None, :], nodes)
+        runs = _Stretches(start, stop, before, nodes, self._features(blocks[None, :]))
+        if length <= RUN_ROWS:
+            yield self._with_values(runs, length)
             return
 
-        # From here on, arrays have an entry for each run of each block.
-        sums = self._run_sums(start, stop, self._labels(nodes))
-        n_channels, n_blocks, n_runs = sums.shape
-        after = xp.cumulative_sum(sums, axis=2) + before[:, 0, 0, :, None]
-        before, after = (
-            xp.reshape(edges, (n_channels, 1, 1, -1)) for edges in (after - sums, after)
-        )
-        start = xp.reshape(start[:, None] + self.steps[:n_runs] * RUN_ROWS, (-1,))
-        owners = self.backend.arange(n_blocks * n_runs) // n_runs
-        stop = gather(stop, owners)
-        nodes, features = (None if a is None else gather(a, owners, 1) for a in (nodes, features))
-        alive = start < stop
-        if _is_worth_narrowing(self.backend, n_channels * n_blocks * self.index.block_rows):
-            ends = start + self.steps[RUN_ROWS - 1 : RUN_ROWS + 1, None]
-            values = self.index.values_at(xp.minimum(ends, self.index.order.shape[0] - 1))
-            legal = (values[0, :] != values[1, :]) & alive
-            _, bounds = self.judge.survey(before, after, nodes, features, legal)
-            alive &= (bounds >= self.judge.bar_of(nodes))[0, :]
+        runs, after = self._cut_up(runs)
+        alive, n_channels = runs.start < runs.stop, before.shape[0]
+        if _is_worth_narrowing(self.backend, n_channels * alive.shape[0] * RUN_ROWS):
+            gains, bounds = judge.survey(runs.before, after, runs.nodes, runs.features)
+            self._raise_bar(runs, gains)
+            alive &= (bounds >= judge.bar_of(runs.nodes))[0, :]
         for kept in self.picker.batches("runs", alive, RUN_ROWS * max(RUN_ROWS // 2, n_channels)):
-            own = (None if a is None else gather(a, kept, 1) for a in (nodes, features))
-            yield runs(gather(start, kept), gather(stop, kept), gather(before, kept, 3), *own)
+            yield self._with_values(runs.chosen(self.backend, kept), RUN_ROWS)
 
-    def _run_sums(self, start: Array, stop: Array, labels: Array | None) -> Array:
-        """The (channels, blocks, runs) totals of the runs in some blocks."""
+    def _cut_up(self, blocks: _Stretches) -> tuple[_Stretches, Array]:
+        """The runs of some blocks, and the totals after each."""
         xp, backend, request = self.xp, self.backend, self.judge.request
-        positions = start[:, None] + self.steps[: self.index.block_rows]
-        rows, wanted = self._rows(positions, stop[:, None], None if labels is None else labels.T)
-        # Below the root, most of a block's rows are in other nodes.
-        listed = None if labels is None else backend.thin(xp.reshape(wanted, (-1,)))
-        if listed is None:
-            weights = self.ledger.spread(request.weights, request.counts, rows, wanted)
-            return backend.group_sums(weights, RUN_ROWS)
-        shape = rows.shape[0], rows.shape[1] // RUN_ROWS
-        rows = backend.gather(xp.reshape(rows, (-1,)), listed)
-        size = shape[0] * shape[1]
-        sums = self.ledger.sums(request.weights, request.counts, rows, listed // RUN_ROWS, size)
-        return xp.reshape(sums, (-1, *shape))
+        per_block = self.index.block_rows // RUN_ROWS
+        filled = self.steps[:per_block] * RUN_ROWS < (blocks.stop - blocks.start)[:, None]
+        numbers = backend.thin(xp.reshape(filled, (-1,)))
+        numbers = backend.arange(math.prod(filled.shape)) if numbers is None else numbers
+        owners, count = numbers // per_block, numbers.shape[0]
+        runs, earlier = blocks.chosen(backend, owners), numbers - owners * per_block
+        runs.start = runs.start + earlier * RUN_ROWS
+
+        _, rows, wanted = self._rows(runs, RUN_ROWS)
+        # Far below the root, most of a block's rows are in other nodes.
+        listed = None if request.labels is None else backend.thin(xp.reshape(wanted, (-1,)))
+        if listed is None or listed.shape[0] * _THINNED > RUN_ROWS * count:
+            sums = xp.sum(self.ledger.spread(request.weights, request.counts, rows, wanted), axis=1)
+        else:
+            rows, places = (
+                backend.gather(xp.reshape(rows, (-1,)), listed),
+                listed - listed // count * count,
+            )
+            sums = self.ledger.sums(request.weights, request.counts, rows, places, count)
+        whole = xp.astype(sums, xp.int64)
+        running = xp.cumulative_sum(whole, axis=1) - whole
+        running -= backend.gather(running, backend.arange(count) - earlier, 1)
+        runs.before = runs.before + xp.astype(running, xp.float64)[:, None, None, :]
+        return runs, runs.before + sums[:, None, None, :]
+
+    def _raise_bar(self, runs: _Stretches, gains: Array) -> None:
+        """Raise the bar by the gains at the ends of runs, where those fall between two values."""
+        xp, backend = self.xp, self.backend
+        if (better := backend.thin((gains > self.judge.bar_of(runs.nodes))[0, :])) is not None:
+            if better.shape[0] == 0:
+                return
+            runs, gains = runs.chosen(backend, better), backend.gather(gains, better, 1)
+        ends = runs.start + self.steps[RUN_ROWS - 1 : RUN_ROWS + 1, None]
+        values = self.index.values_at(xp.minimum(ends, self._final))
+        legal = (values[0, :] != values[1, :]) & (runs.start < runs.stop)
+        self.judge.raise_bar(gains, runs.nodes, legal)
+
+    def _with_values(self, runs: _Stretches, length: int) -> Runs:
+        request = self.judge.request
+        positions, rows, wanted = self._rows(runs, length + 1)
+        weights = self.ledger.spread(request.weights, request.counts, rows[:-1, :], wanted[:-1, :])
+        values, positions = self.index.values_at(positions), positions[:-1, :]
+        legal = (values[:-1, :] != values[1:, :]) & (positions < runs.stop)
+        return Runs(
+            values[:-1, :], weights, runs.before, legal, positions, runs.nodes, runs.features
+        )
 
     def _runs_of_blocks(self, blocks: Array, nodes: Array | None) -> Runs:
         """For each uniform block, a run that ends with it, with whole blocks in place of rows."""

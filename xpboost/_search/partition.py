@@ -180,7 +180,7 @@ class Splitter:
         positions = xp.where(found, cuts.key // KEY_ORDERS, 0)
         features = xp.searchsorted(feature_start, positions, side="right") - 1
         low = xp.where(found, index.values_at(positions), xp.inf)
-        values = index.values_of(level.rows, features, level.sizes)
+        values = index.values_of(level.rows, of_rows(features))
         goes_left, n_gaps, seen = values <= of_rows(low), None, None
         if index.has_gaps or cuts.sets is not None:
             is_gap = xp.isnan(values)

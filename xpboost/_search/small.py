@@ -33,11 +33,25 @@ class Ranks:
         self.features = backend.array(numeric[:, None])
         self.table = backend.full((len(numeric), n_rows + 1), n_rows, xp.int32)
         """(features, rows + 1) the last position of a row's value. Gaps and padding come last."""
-        for line, feature in enumerate(numeric.tolist()):
-            start, stop = int(index.feature_start[feature]), index.missing_start(feature)
-            values = index.values_at(backend.arange(stop - start) + start)
-            ranks = xp.searchsorted(values, values, side="right") - 1
-            backend.assign(self.table[line, :], index.order[start:stop], xp.astype(ranks, xp.int32))
+
+        def rank(line: int) -> None:
+            start, stop = (
+                int(index.feature_start[numeric[line]]),
+                index.missing_start(numeric[line]),
+            )
+            rows = xp.astype(index.order[start:stop], xp.int64)
+            values = index.values_of(rows, self.features[line, :])
+            is_last = backend.full(stop - start, True, xp.bool)
+            is_last[:-1] = values[:-1] != values[1:]
+            earlier = xp.astype(is_last, xp.int64)
+            earlier = xp.cumulative_sum(earlier) - earlier
+            ranks = backend.gather(xp.astype(xp.nonzero(is_last)[0], xp.int32), earlier)
+            backend.assign(self.table[line, :], rows, ranks)
+
+        backend.map(
+            rank,
+            [j for j, f in enumerate(numeric) if index.missing_start(f) > index.feature_start[f]],
+        )
 
 
 class RowSearch:
@@ -91,7 +105,8 @@ class RowSearch:
         n_runs, first = by_run.shape[2], by_run[0, ...] >> _ROW_BITS
         following = xp.concat([first[:, 1:], first[:, :1] - 1], axis=1)
         legal = by_run[-1, ...] >> _ROW_BITS != following
-        _, bounds = judge.survey(before, after, nodes, self.ranks.features, legal)
+        gains, bounds = judge.survey(before, after, nodes, self.ranks.features)
+        judge.raise_bar(gains, nodes, legal)
         alive = xp.reshape((bounds >= judge.bar_of(nodes)) & (first != following), (-1,))
 
         before, steps = xp.reshape(before, (n_channels, 1, 1, -1)), backend.arange(length + 1)

@@ -90,7 +90,13 @@ class Ledger:
         """The (channels, blocks) totals of some rows."""
         backend, xp, n_blocks = self.backend, self.backend.xp, self.index.n_blocks
         totals = backend.full((self.n_channels + (counts is not None), n_blocks), 0, xp.int64)
-        self.add(totals[: self.n_channels, :], rows, self._amounts(weights, rows))
+        amounts = self._amounts(weights, rows)
+        if counts is not None and self.channels is None:  # a longer line costs little more
+            amounts, counts = (
+                xp.concat([amounts, self.of_rows(counts, rows)[:, None]], axis=1),
+                None,
+            )
+        self.add(totals if counts is None else totals[:-1, :], rows, amounts)
         if counts is not None and self.per_row > 1:
             self.add_columns(totals[-1:, :], rows, self.of_rows(counts, rows)[:, None])
         elif counts is not None:
