@@ -158,6 +158,7 @@ CALLS = {
     "any": [(MATRIX > 3, keywords) for keywords in REDUCED],
     "argmin": [(MATRIX, keywords) for keywords in REDUCED],
     "astype": [(MATRIX, np.int8, {}), (MATRIX, np.float64, {"copy": False, "device": "cpu"})],
+    "concat": [([MATRIX, MATRIX.astype(np.float32)], {"axis": axis}) for axis in (0, 1, None)],
     "cumulative_sum": [
         (np.int8([100, 100]), {}),
         (MATRIX, {"axis": -1, "dtype": np.float32}),

@@ -74,9 +74,10 @@ class CpuBackend(Backend):
         return max(1, min(cores, int(limit))) if limit.isdecimal() else cores
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        items = list(items)
+        if len(items) < 2 or self.threads == 1:
+            return list(map(function, items))
         waiting = deque(enumerate(items))
-        if len(waiting) < 2 or self.threads == 1:
-            return [function(item) for _, item in waiting]
         results: list[Any] = [None] * len(waiting)
 
         def work() -> None:
@@ -108,6 +109,11 @@ class CpuBackend(Backend):
 
     def arange(self, stop: int) -> Array:
         return np.arange(stop)
+
+    def full(self, shape: int | tuple[int, ...], value: float, dtype: Any = None) -> Array:
+        array = np.empty(shape, dtype)
+        array.fill(value)
+        return array
 
     def host(self, array: Array) -> HostArray:
         return np.asarray(array)

@@ -5,6 +5,8 @@ amount per row, the row's channel is folded into its bin numbers. With several, 
 row's whole line of amounts to a bin in one sweep.
 """
 
+import copy
+import functools
 import threading
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,10 +19,13 @@ from .portable import Backend, DenseCodes, HostArray, SparseCodes
 # A tile's totals stay in a 1 MB cache, and its bin numbers fit 16 bits.
 _TILE_TOTALS = 2**16
 _MOST_TILE_FEATURES = 64
-# Codes per product: enough to hide the 30 us that SciPy spends on setting one up.
+# Codes per product: enough to hide the 15 us that SciPy spends on setting one up.
 _PRODUCT_CODES = 2**19
+# SciPy's constructor takes 50 us more than copying a blank matrix and filling in its arrays. That
+# is 8% of a fit at 10,000 x 20, and 25% at 2,000 x 20,000. So rows are padded until shapes repeat.
+_PADDED_ROWS = 1024
 # Below this many additions, `bincount` finishes before that set-up would.
-_BINCOUNT_CODES = 16_000
+_BINCOUNT_CODES = 12_000
 # Below this many additions, waking a thread costs more than it saves.
 _THREADED_ADDITIONS = 200_000
 
@@ -69,23 +74,27 @@ class TiledTally:
         widths = {tile.cells.shape[1] for tile in self._tiles}
         self._step = min(_PRODUCT_CODES // max(widths), n_rows)
         self._row_starts = {w: np.arange(self._step + 1, dtype=np.int32) * w for w in widths}
-        self._ones = np.ones(self._step * max(widths)).data
+        self._ones = functools.cache(functools.partial(np.ones, self._step * max(widths)))
+        self._blank = functools.lru_cache(256)(sparse.csc_array)
 
     def __call__(self, totals: HostArray, rows: HostArray | None, amounts: HostArray) -> None:
         additions = amounts.size * self._n_features
         amounts = amounts[:, 0] if amounts.ndim == 2 and len(totals) == 1 else amounts
+
+        if amounts.ndim == 1 and additions >= _BINCOUNT_CODES:
+            amounts = amounts.astype(np.int64)
 
         def add(job: tuple[_Tile, slice]) -> None:
             tile, part = job
             cells = tile.cells[part] if rows is None else tile.cells.take(rows[part], axis=0)
             target = totals[:, tile.bins]
             if amounts.ndim == 2:
-                sums = (self._matrix(cells, target.shape[1]) @ amounts[part]).T
+                sums = self._product(cells, amounts[part], target.shape[1]).T
             elif additions < _BINCOUNT_CODES:
                 sums = np.bincount(cells.ravel(), amounts[part].repeat(cells.shape[1]), target.size)
             else:
-                sums = self._matrix(cells, target.size) @ amounts[part]
-            sums = sums.astype(np.int64, order="C").reshape(target.shape)
+                sums = self._product(cells, amounts[part], target.size)
+            sums = sums.astype(np.int64, order="C", copy=False).reshape(target.shape)
             with tile.lock:
                 target += sums
 
@@ -93,6 +102,7 @@ class TiledTally:
         if threaded:  # even parts, and enough of them for every thread
             count = -(-self._backend.threads // len(self._tiles))
             step = -(-len(amounts) // (count * -(-len(amounts) // (count * step))))
+            step = min(-(-step // _PADDED_ROWS) * _PADDED_ROWS, self._step)
         parts = [slice(start, start + step) for start in range(0, len(amounts), step)]
         jobs = [(tile, part) for part in parts for tile in self._tiles]
         if threaded:
@@ -101,12 +111,22 @@ class TiledTally:
             for job in jobs:
                 add(job)
 
-    def _matrix(self, cells: HostArray, size: int) -> Any:
-        """The (size, rows) matrix with a 1 in each of the (rows, features) cells."""
+    def _product(self, cells: HostArray, amounts: HostArray, size: int) -> HostArray:
+        """The (size, ...) sums of each row's amounts over its (rows, features) cells."""
         count, width = cells.shape
-        indices, starts = cells.astype(np.int32, copy=False).ravel(), self._row_starts[width]
-        ones = np.asarray(self._ones[: cells.size])  # SciPy would copy a small part of an array
-        return sparse.csc_array((ones, indices, starts[: count + 1]), (size, count))
+        padded = min(-(-count // _PADDED_ROWS) * _PADDED_ROWS, self._step)
+        matrix = copy.copy(self._blank((size, padded)))
+        matrix.data, matrix.indices = (
+            self._ones(amounts.dtype)[: cells.size],
+            cells.astype(np.int32, copy=False).ravel(),
+        )
+        matrix.indptr = self._row_starts[width][: padded + 1]
+        if padded > count:
+            matrix.indptr = np.minimum(matrix.indptr, cells.size)
+            amounts = np.concatenate(
+                [amounts, np.zeros((padded - count, *amounts.shape[1:]), amounts.dtype)]
+            )
+        return matrix @ amounts
 
 
 class SparseTally:
@@ -117,19 +137,10 @@ class SparseTally:
         cells = codes.bins
         if channels is not None:
             cells, size = cells + channels[codes.rows].astype(np.int64) * size, size * n_channels
-        # Only the cells that some entry falls in get a column.
-        self._cells, cells = np.unique(cells, return_inverse=True)
-        self._places = np.divmod(self._cells, self._size)
         ones = np.ones(len(cells), np.int64)
-        self._matrix = sparse.csr_array(
-            (ones, (codes.rows, cells)), (codes.n_rows, len(self._cells))
-        )
+        self._matrix = sparse.csr_array((ones, (codes.rows, cells)), (codes.n_rows, size))
 
     def __call__(self, totals: HostArray, rows: HostArray | None, amounts: HostArray) -> None:
         chosen = (self._matrix if rows is None else self._matrix[rows]).T
-        sums = chosen @ amounts.astype(np.int64)
-        if amounts.ndim == 1:
-            totals[self._places] += sums
-        else:
-            for line, own in zip(totals, sums.T, strict=True):
-                line[self._cells] += own
+        target = totals[:, : self._size]
+        target += (chosen @ amounts.astype(np.int64)).T.reshape(target.shape)

@@ -35,6 +35,7 @@ DIRECT = {
     "any": _reduction(np.logical_or),
     "argmin": lambda x, /, *, axis=None, keepdims=False: x.argmin(axis, keepdims=keepdims),
     "astype": lambda x, dtype, /, *, copy=True, device=None: x.astype(dtype, copy=copy),
+    "concat": lambda arrays, /, *, axis=0: np.concatenate(arrays, axis),
     "cumulative_sum": _cumulative_sum,
     "max": _reduction(np.maximum),
     "nonzero": lambda x, /: x.nonzero(),

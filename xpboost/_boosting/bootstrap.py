@@ -41,8 +41,10 @@ class Draw:
     ) -> Sample:
         """The draw as a sample, given the whole weights into which its masses divide."""
         counts = sampling.counts
-        if counts is not None and sampling.counts_draws:
-            counts = counts * self.times
+        if counts is not None:
+            counts = counts * (
+                self.times if sampling.counts_draws else ledger.backend.xp.sign(self.times)
+            )
         scale: HostArray = np.full(ledger.n_channels, 1 / (self.times.shape[0] * self.unit))
         totals = ledger.count(weights, counts, self.rows)
         return Sample(weights, totals, scale, counts, self.rows, targets)

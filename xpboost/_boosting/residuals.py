@@ -102,10 +102,13 @@ class ResidualBooster:
         self._error = weighed.learner.error
         if len(values) == 1:
             return "perfect_learner" if old.low == old.high else None
-        rows, leaves = tree.moved(backend, steps != 0)
-        residuals = ledger.of_rows(self._residuals, rows) - backend.gather(
-            backend.array(steps), leaves
+        rows, leaves = tree.moved(backend, lambda: steps != 0)
+        step = (
+            float(steps[leaves])
+            if isinstance(leaves, int)
+            else backend.gather(backend.array(steps), leaves)
         )
+        residuals = ledger.of_rows(self._residuals, rows) - step
         ledger.set_rows(self._residuals, rows, residuals)
 
         # Bounds loosen as the residuals leave their centre, or seem to spread.

@@ -79,7 +79,7 @@ class ClassWeights:
         carry = (
             min(listed) >= _LEAST_TOTAL
             and max(listed) <= _MOST_TOTAL
-            and float(host.max(ratios)) * n_rows <= _MOST_HIDDEN
+            and max(ratios.ravel().tolist()) * n_rows <= _MOST_HIDDEN
         )
         if len(tree.sizes) > 1:
             self._multiply_rows(tree, ratios, carry)
@@ -90,45 +90,38 @@ class ClassWeights:
 
     def _multiply_rows(self, tree: GrownTree, ratios: HostArray, carry: bool) -> None:
         backend, xp, ledger = self.backend, self.backend.xp, self.ledger
-        rows, leaves = tree.moved(backend, (ratios != 1).any(axis=1))
-        table, first = backend.array(ratios.ravel()), leaves * ledger.n_channels
-        first = first if ledger.per_row == 1 else first[:, None]
+        rows, leaves = tree.moved(backend, lambda: (ratios != 1).any(axis=1))
+        one_leaf = isinstance(leaves, int)
+        table = backend.array(ratios[leaves] if one_leaf else ratios.ravel())
 
-        def factors_of(rows: Array | None, first: Array) -> Array:
-            cells = ledger.channels_of(rows)
-            cells += first
+        def factors_of(rows: Array | None, part: slice) -> Array:
+            cells: Array = ledger.channels_of(rows)
+            if not isinstance(leaves, int):
+                first = leaves[part] * ledger.n_channels
+                cells += first if ledger.per_row == 1 else first[:, None]
             return backend.gather(table, cells)
 
-        def multiply(rows: Array | None, first: Array) -> Array:
-            old, new = ledger.of_rows(self.values, rows), factors_of(rows, first)
+        def multiply(part: slice) -> Array:
+            own = None if rows is None else rows[part]
+            old, new = ledger.of_rows(self.values, own), factors_of(own, part)
             new *= old
             new = xp.maximum(new, LEAST_WEIGHT)
             change = xp.round(new) - xp.round(old)
-            ledger.set_rows(self.values, rows, new)
+            ledger.set_rows(self.values, own, new)
             return change
 
-        shared = first.shape[0] == 1
-        if (
-            rows is not None
-            and ledger.per_row == 1
-            and ledger.n_channels > 2
-            and not backend.fixed_shapes
-        ):
+        by_class = ledger.per_row == 1 and ledger.n_channels > 2
+        if by_class and not backend.fixed_shapes:
             # With a channel for each class, most of them are wrong on both sides.
-            kept = xp.nonzero(factors_of(rows, first) != 1)[0]
-            rows, first = (
+            kept = xp.nonzero(factors_of(rows, slice(None)) != 1)[0]
+            rows, leaves = (
                 backend.gather(rows, kept),
-                first if shared else backend.gather(first, kept),
+                leaves if one_leaf else backend.gather(leaves, kept),
             )
-        if rows is None:
-            change = multiply(None, first)
-        elif parts := backend.chunks(rows.shape[0], 4 * ledger.per_row):
-            changes = backend.map(
-                lambda p: multiply(rows[p], first if shared else first[p, ...]), parts
-            )
-            change = backend.join(changes)
-        else:
+        parts = [slice(None)] if rows is None else backend.chunks(rows.shape[0], 4 * ledger.per_row)
+        if not parts:
             return
+        change = backend.join(backend.map(multiply, parts))
         if carry and self._totals is not None:
             ledger.add(self._totals[: ledger.n_channels, :], rows, change)
 

@@ -18,7 +18,7 @@ class Origin:
     threshold: float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # not frozen, which would triple the time to make a deep tree's
 class Split:
     """Rows with `x <= threshold` go left, or those whose category code is marked."""
 

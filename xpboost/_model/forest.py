@@ -158,4 +158,4 @@ def leaf_of_row(table: Table, learner: Learner) -> Array:
         return found[0, :]
 
     chunks = backend.chunks(table.n_rows, 2 * len(forest.features))
-    return backend.xp.concat(backend.map(leaves, chunks))
+    return backend.join(backend.map(leaves, chunks))

@@ -6,6 +6,7 @@ the first axis of every array, and the other axes broadcast. Gains use only + - 
 every backend rounds alike.
 """
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -44,6 +45,10 @@ class Criterion(ABC):
         weight = shares[0, ...] + shares[1, ...]
         return weight, shares[1, ...] - shares[0, ...], weight
 
+    def _plain(self, of_nodes: Array) -> Array:
+        """One number as a scalar array, which spares small calls the cost of broadcasting."""
+        return self.xp.reshape(of_nodes, ()) if math.prod(of_nodes.shape) == 1 else of_nodes
+
     def _sum(self, parts: Array) -> Array:
         """The sum over the first axis, of shares. On a grid of 2^-52 its order cannot matter."""
         if parts.shape[0] == 1:
@@ -78,7 +83,7 @@ class Error(_TwoSided):
     def __init__(self, xp: Any, overall: Array, scale: Array) -> None:
         super().__init__(xp, overall, scale)
         negative, positive = self.sides(overall)
-        self._middle = (positive - negative) * 0.5
+        self._middle = self._plain(positive - negative) * 0.5
         self._constant = xp.abs(self._middle)
 
     def _gain(self, negative: Array, positive: Array) -> Array:
@@ -122,8 +127,8 @@ class Gini(_TwoSided):
         super().__init__(xp, overall, scale)
         negative, positive = self.sides(overall)
         weight = negative + positive
-        self._rate = positive / (weight + 1e-300)
-        self._weight = weight + 2 * _TINY
+        self._rate = self._plain(positive / (weight + 1e-300))
+        self._weight = self._plain(weight) + 2 * _TINY
 
     def _gain(self, negative: Array, positive: Array) -> Array:
         left = negative + positive
@@ -136,8 +141,8 @@ class SquaredError(Criterion):
     def __init__(self, xp: Any, overall: Array, scale: Array) -> None:
         super().__init__(xp, overall, scale)
         weight, total, _ = self.moments(overall * scale)
-        self._mean = total / weight
-        self._weight = weight + 2 * _TINY
+        self._mean = self._plain(total / weight)
+        self._weight = self._plain(weight) + 2 * _TINY
 
     @staticmethod
     def moments(shares: Array) -> tuple[Array, Array, Array]:

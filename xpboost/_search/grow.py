@@ -53,19 +53,19 @@ class Grower:
 
     def regrow(self, learner: Learner) -> GrownTree:
         """The rows in the leaves of a finished learner."""
-        leaves, ones = self.splitter.leaves(learner), self.backend.full(self.index.n_rows, 1.0)
-        sizes = self.backend.host(self.backend.scatter_add(leaves, ones, len(learner.values)))
-        return GrownTree(learner.nodes, sizes.astype(np.int64).tolist(), None, leaves)
+        backend, leaves, n_rows = self.backend, self.splitter.leaves(learner), self.index.n_rows
+        if len(learner.values) == 2:
+            n_right = int(backend.xp.count_nonzero(leaves))
+            return GrownTree(learner.nodes, [n_rows - n_right, n_right], None, leaves)
+        sizes = backend.scatter_add(leaves, backend.full(n_rows, 1.0), len(learner.values))
+        return GrownTree(learner.nodes, backend.host(sizes).astype(np.int64).tolist(), None, leaves)
 
     def _tree(self, sample: Sample) -> GrownTree:
         nodes, weights = self._root(sample), np.ones(1)
-        labels, born, sizes = np.zeros(1, np.int64), 1, nodes.size.astype(np.int64)
+        labels, born = np.zeros(1, np.int64), 1
         node_of_row = self.backend.full(self.index.n_rows, -1, self.backend.xp.int32)
         level = self._level(sample, nodes, weights, sample.drawn, [sample.totals])
         level.must = self.max_depth > 1 and bool(nodes.low[0] < nodes.high[0])
-        if sample.drawn is not None:
-            self._label(node_of_row, sample.drawn, labels, sizes)
-            level.node_of_row, level.labels = node_of_row, labels
 
         branches: _Branches = {}
         tables = []

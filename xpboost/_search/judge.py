@@ -45,7 +45,8 @@ class Judge:
         self.terms, self.request, self.overall = terms, request, overall
         self.backend, self.xp = terms.backend, terms.backend.xp
         self.n_nodes: int = overall.shape[1]
-        self.bar = request.floor - 0.5 * TIE  # with some slack for rounding
+        self.floor = request.floor[0] if self.n_nodes == 1 else request.floor
+        self.bar = self.floor - 0.5 * TIE  # with some slack for rounding
         self._gaps = None if gaps is None else self.xp.reshape(gaps, (gaps.shape[0], 2, -1))
         self._kind = AnySplit if any_split else request.criterion
         self._masked = request.counts is not None or request.means is not None
@@ -143,16 +144,16 @@ class Judge:
 
     def winners(self, parts: list[Candidates]) -> tuple[Array, Array, Array, Array]:
         """Each node's best gain, or -1; and the gain, key and totals of the first tie with it."""
-        backend, xp, gather, floor = self.backend, self.xp, self.backend.gather, self.request.floor
+        backend, xp, gather, floor = self.backend, self.xp, self.backend.gather, self.floor
         parts = [part for part in parts if part.gains.shape[0]]
         if not parts:
             nothing = backend.full(self.n_nodes, -1.0)
             return nothing, nothing, backend.full(self.n_nodes, 0, xp.int64), self.overall
         gains, keys = backend.join([p.gains for p in parts]), backend.join([p.keys for p in parts])
         if self.n_nodes == 1:
-            best = xp.max(gains, keepdims=True)
+            best = xp.max(gains)
             ties = gains >= xp.maximum(best - TIE, floor)
-            winners = xp.argmin(xp.where(ties, keys, 2**62), keepdims=True)
+            best, winners = best[None], xp.argmin(xp.where(ties, keys, 2**62))[None]
         else:
             nodes = backend.join([part.nodes for part in parts])
             best = backend.scatter_max(nodes, gains, self.n_nodes)

@@ -55,7 +55,6 @@ def search_level(search: Search, level: Level, run: Run) -> Cuts:
     """The best cut of every node, in requests of bounded memory."""
     ledger, backend, sample = search.ledger, search.backend, level.sample
     put, n_nodes, n_large = backend.array, len(level.sizes), len(level.totals)
-    floor = np.full(n_nodes, TIE) if level.floor is None else level.floor
     ends = [0, *level.sizes.cumsum().tolist()] if level.rows is not None else []
 
     def totals_of(node: int) -> Array:
@@ -67,16 +66,23 @@ def search_level(search: Search, level: Level, run: Run) -> Cuts:
 
     def answer(nodes: slice) -> Cuts:
         means = None if level.means is None else put(level.means[:, nodes])
+        floor = (
+            backend.full(nodes.stop - nodes.start, TIE)
+            if level.floor is None
+            else put(level.floor[nodes])
+        )
         request = Request(
             level.criterion, sample.weights, sample.counts, put(level.scale[:, nodes]),
-            put(floor[nodes]), level.must, means, level.limited,
+            floor, level.must, means, level.limited,
         )  # fmt: skip
         if nodes.start >= n_large:
             assert level.rows is not None
             request.rows = level.rows[ends[nodes.start] : ends[nodes.stop]]
             request.sizes = tuple(level.sizes[nodes].tolist())
             return run(search.best_splits, request, False)
-        request.totals = backend.join(list(map(totals_of, range(nodes.start, nodes.stop))), 1)
+        request.totals = backend.join(
+            [totals_of(node) for node in range(nodes.start, nodes.stop)], 1
+        )
         if level.labels is not None:
             request.node_of_row = level.node_of_row
             request.labels = put(level.labels[nodes], backend.xp.int32)

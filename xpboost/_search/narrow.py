@@ -59,6 +59,7 @@ class Section:
     lists_rows: Array  # bool: its thresholds are scored from its rows
     uniform: Array | None  # bool: one value, scored from its totals; None: there are none
     numeric: Array | None  # bool: its end is a numeric cut; None: no feature is categorical
+    steps: Array  # 0, 1, 2, ... past the length of a block, a run and a group
     group_edges: Array  # (1, groups + 1)
     group_feature: Array  # (1, groups) as `feature`; the same for a group that spans two
 
@@ -108,6 +109,7 @@ def _section(index: Index, begin: int, end: int) -> Section:
         lists_rows=put(lists_rows),
         uniform=put(uniform) if uniform.any() else None,
         numeric=put(numeric) if index.n_categories[begin:end].any() else None,
+        steps=index.backend.arange(max(index.block_rows, RUN_ROWS) + 1),
         group_edges=put(edges[None, :]),
         group_feature=put(np.maximum.reduceat(feature, edges[:-1])[None, :]),
     )
@@ -146,7 +148,7 @@ class BlockSearch:
         self.edges: Array | None = None
         """The (channels, 1, nodes, blocks + 1) totals at every edge, if they are worked out."""
         self._final = self.index.order.shape[0] - 1
-        self.steps = self.backend.arange(max(self.index.block_rows, RUN_ROWS) + 1)
+        self.steps = section.steps
 
     def candidates(self) -> Iterator[Candidates]:
         """The scored thresholds, in batches of bounded size."""
@@ -247,16 +249,20 @@ class BlockSearch:
         occupied = xp.astype(xp.any(after != before, axis=0)[0, ...], xp.float64)
         return gains * occupied, bounds * occupied
 
-    def _rows(self, runs: _Stretches, length: int) -> tuple[Array, Array, Array]:
-        """The (length, runs) positions of some runs, their rows, and which are in their nodes."""
+    def _rows(self, runs: _Stretches, length: int) -> tuple[Array, Array, Array, Array]:
+        """Some runs' (length, runs) positions and rows, each with whether it counts.
+
+        A position counts if it is in its block, and a row if it is also in the node.
+        """
         xp, gather, request = self.xp, self.backend.gather, self.judge.request
-        positions = xp.minimum(runs.start + self.steps[:length, None], self._final)
+        positions = runs.start + self.steps[:length, None]
+        wanted = inside = positions < runs.stop
+        positions = xp.minimum(positions, self._final)
         rows = xp.astype(gather(self.index.order, positions), xp.int64)
-        wanted = self.steps[:length, None] < runs.stop - runs.start
         if request.labels is not None:
             labels = request.labels if runs.nodes is None else gather(request.labels, runs.nodes)
-            wanted &= gather(request.node_of_row, rows) == labels
-        return positions, rows, wanted
+            wanted = inside & (gather(request.node_of_row, rows) == labels)
+        return positions, inside, rows, wanted
 
     def _runs_of_rows(self, blocks: Array, nodes: Array | None) -> Iterator[Runs]:
         """The rows of some blocks, as runs. If they are many, only the runs that can still win."""
@@ -288,7 +294,7 @@ class BlockSearch:
         runs, earlier = blocks.chosen(backend, owners), numbers - owners * per_block
         runs.start = runs.start + earlier * RUN_ROWS
 
-        _, rows, wanted = self._rows(runs, RUN_ROWS)
+        _, _, rows, wanted = self._rows(runs, RUN_ROWS)
         # Far below the root, most of a block's rows are in other nodes.
         listed = None if request.labels is None else backend.thin(xp.reshape(wanted, (-1,)))
         if listed is None or listed.shape[0] * _THINNED > RUN_ROWS * count:
@@ -319,10 +325,10 @@ class BlockSearch:
 
     def _with_values(self, runs: _Stretches, length: int) -> Runs:
         request = self.judge.request
-        positions, rows, wanted = self._rows(runs, length + 1)
+        positions, inside, rows, wanted = self._rows(runs, length + 1)
         weights = self.ledger.spread(request.weights, request.counts, rows[:-1, :], wanted[:-1, :])
         values, positions = self.index.values_at(positions), positions[:-1, :]
-        legal = (values[:-1, :] != values[1:, :]) & (positions < runs.stop)
+        legal = (values[:-1, :] != values[1:, :]) & inside[:-1, :]
         return Runs(
             values[:-1, :], weights, runs.before, legal, positions, runs.nodes, runs.features
         )

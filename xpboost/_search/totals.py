@@ -26,7 +26,9 @@ class Sample:
     totals: Array  # (channels, blocks) int64
     scale: HostArray  # brings the whole weight to about 1; the counting channel has none
     counts: Array | None  # (rows,) what each row adds to a leaf's size; None: leaves have no limit
-    drawn: Array | None = None  # the rows of a bootstrap draw, increasing; None: all the rows
+    drawn: Array | None = (
+        None  # the rows of a bootstrap draw, outside which weights and counts are 0
+    )
     targets: Targets | None = None  # in regression
 
 
@@ -128,14 +130,16 @@ class Ledger:
         if self.index.zero_blocks is not None:
             self._add_to_zeros(totals, self.backend.xp.sum(amounts, axis=0))
         self._by_column(totals, rows, amounts)
-        self._balance_zeros(totals)
+        if self.index.zero_blocks is not None:
+            self._balance_zeros(totals)
 
     def _add_by_class(self, totals: Array, rows: Array | None, amounts: Array) -> None:
         if self.index.zero_blocks is not None:
             classes = self.of_rows(self._classes, rows)
             self._add_to_zeros(totals, self.backend.scatter_add(classes, amounts, totals.shape[0]))
         self._by_class(totals, rows, amounts)
-        self._balance_zeros(totals)
+        if self.index.zero_blocks is not None:
+            self._balance_zeros(totals)
 
     def _add_to_zeros(self, totals: Array, sums: Array) -> None:
         """Keep the overall totals of sparse data in block 0, until `_balance_zeros`."""
@@ -143,8 +147,6 @@ class Ledger:
 
     def _balance_zeros(self, totals: Array) -> None:
         """A sparse feature's zeros weigh whatever its other blocks do not."""
-        if self.index.zero_blocks is None:
-            return
         backend, xp = self.backend, self.backend.xp
         for channel in range(totals.shape[0]):
             line = totals[channel, :]

@@ -1,5 +1,6 @@
 """What the search hands to boosting: a tree whose leaves have rows, but no values yet."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from .._backends import Array, Backend, HostArray
@@ -31,13 +32,15 @@ class GrownTree:
                 backend.assign(self.leaves, rows, backend.full(rows.shape[0], 1 - largest, int64))
         return self.leaves
 
-    def moved(self, backend: Backend, changes: HostArray) -> tuple[Array | None, Array]:
-        """At least the rows of the leaves marked as `changes`, of which the largest is not one.
+    def moved(
+        self, backend: Backend, changes: Callable[[], HostArray]
+    ) -> tuple[Array | None, Array | int]:
+        """At least the rows of the leaves that `changes` marks, of which the largest is not one.
 
-        Gives those rows, or None for all, and their leaves: just one, if they share it.
+        Gives those rows, or None for all, and their leaves: or the number of the one that they share.
         """
         if self.smaller is not None:
-            return self.smaller, backend.array([1 - self.largest])
+            return self.smaller, 1 - self.largest
         leaves = self.leaf_of_row(backend)
-        rows = backend.thin(backend.gather(backend.array(changes), leaves))
+        rows = backend.thin(backend.gather(backend.array(changes()), leaves))
         return rows, leaves if rows is None else backend.gather(leaves, rows)
