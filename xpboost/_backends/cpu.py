@@ -36,6 +36,8 @@ _MOST_COPIED_BYTES = 2**28
 _FLAT_ENTRIES = 400
 # From this many rows in a segment, a slice for each beats listing their positions.
 _LONG_SEGMENT = 600
+# Threads that work on smaller arrays than this mostly wait for each other's turn at the GIL.
+_THREADED_CELLS = 2**16
 _REDUCERS: dict[str, np.ufunc] = {"sum": np.add, "min": np.minimum, "max": np.maximum}
 
 
@@ -73,9 +75,11 @@ class CpuBackend(Backend):
         limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
         return max(1, min(cores, int(limit))) if limit.isdecimal() else cores
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item], cells: int | None = None
+    ) -> list[Result]:
         items = list(items)
-        if len(items) < 2 or self.threads == 1:
+        if len(items) < 2 or (cells is not None and cells < _THREADED_CELLS) or self.threads == 1:
             return list(map(function, items))
         waiting = deque(enumerate(items))
         results: list[Any] = [None] * len(waiting)

@@ -126,8 +126,13 @@ class Backend:
     def empty(self, shape: tuple[int, ...], dtype: Any) -> Array:
         return self.xp.empty(shape, dtype=dtype, device=self.device)
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        """`function` of each item, in order, on several threads where that helps."""
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item], cells: int | None = None
+    ) -> list[Result]:
+        """`function` of each item, in order, on several threads where that helps.
+
+        `cells` says about how many elements the arrays of one item have, if they may be few.
+        """
         return [function(item) for item in items]
 
     def record(self, function: Callable[..., Array]) -> Callable[..., Array]:

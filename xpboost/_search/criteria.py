@@ -135,12 +135,22 @@ class Gini(_TwoSided):
         return _fall_in_squares(positive - self._rate * left, left, self._weight)
 
 
+def _most_fall(peak: Array, least: Array, most: Array, whole: Array, xp: Any) -> Array:
+    """A bound on `_fall_in_squares`, for a left side that weighs between `least` and `most`.
+
+    Its excess is at most `peak`. A light side gains most, but has no more excess than weight.
+    """
+    lighter = xp.maximum(xp.minimum(least, whole - most), peak)
+    return _fall_in_squares(peak, xp.minimum(lighter, whole * 0.5), whole)
+
+
 class SquaredError(Criterion):
     """The fall in squared error, where the scale brings the range of the node's targets to 1."""
 
     def __init__(self, xp: Any, overall: Array, scale: Array) -> None:
         super().__init__(xp, overall, scale)
         weight, total, _ = self.moments(overall * scale)
+        self._weight_scale, self._sum_scale = self._plain(scale[0, ...]), self._plain(scale[1, ...])
         self._mean = self._plain(total / weight)
         self._weight = self._plain(weight) + 2 * _TINY
 
@@ -154,7 +164,7 @@ class SquaredError(Criterion):
         return 2 * weight - above, above
 
     def _excess(self, left: Array) -> tuple[Array, Array]:
-        weight, excess = (left[j, ...] * self.scale[j, ...] for j in (0, 1))
+        weight, excess = left[0, ...] * self._weight_scale, left[1, ...] * self._sum_scale
         excess -= self._mean * weight
         return excess, weight
 
@@ -165,13 +175,11 @@ class SquaredError(Criterion):
         xp = self.xp
         (first, least), (last, most) = self._excess(before), self._excess(after)
         # From `first` to `last`, the excess travels no further than the rows' |w (u - mean)|.
-        peak = (after[2, ...] - before[2, ...]) * self.scale[2, ...]
+        peak = (after[2, ...] - before[2, ...]) * self._sum_scale
         peak += (most - least) * xp.abs(self._mean)
         peak += xp.abs(first + last)
         peak *= 0.5
-        # A light side gains most, but its excess cannot be more than its weight.
-        lighter = xp.maximum(xp.minimum(least, self._weight - most), peak)
-        bounds = _fall_in_squares(peak, xp.minimum(lighter, self._weight * 0.5), self._weight)
+        bounds = _most_fall(peak, least, most, self._weight, xp)
         gains = _fall_in_squares(last, most, self._weight)
         return gains, xp.maximum(bounds, gains)
 
@@ -201,8 +209,38 @@ class _ChannelPerClass(Criterion):
         return self.xp.maximum(self._sum(own) - own, 0.0), own
 
 
-class ManyClassGini(_ChannelPerClass, Gini):
-    """Gini impurity with a channel per class: the sum of each class against the rest."""
+class ManyClassGini(_ChannelPerClass):
+    """Gini impurity with a channel per class: the fall in squared error of one-hot labels."""
+
+    def __init__(self, xp: Any, overall: Array, scale: Array) -> None:
+        super().__init__(xp, overall, scale)
+        weight = self._sum(overall * scale)
+        self._rates = overall * scale / (weight + 1e-300)
+        self._weight = self._plain(weight) + 2 * _TINY
+
+    def _squares(self, left: Array) -> tuple[Array, Array]:
+        """Each class's squared excess over its rate in the node, and the weight of all."""
+        excess = left * self.scale
+        weight = self._sum(excess)
+        excess -= self._rates * weight
+        excess *= excess
+        return excess, weight
+
+    def _gain(self, squares: Array, weight: Array) -> Array:
+        weight = weight + _TINY
+        return self._sum(squares * (self._weight / (weight * (self._weight - weight))))
+
+    def gain(self, left: Array) -> Array:
+        return self._gain(*self._squares(left))
+
+    def survey(self, before: Array, after: Array) -> tuple[Array, Array]:
+        # As in `SquaredError`, with the length of the vector of excesses, over the root of 2.
+        xp, (first, least), (last, most) = self.xp, self._squares(before), self._squares(after)
+        peak = xp.sqrt(xp.sum(first, axis=0) * 0.125) + xp.sqrt(xp.sum(last, axis=0) * 0.125)
+        lengths = xp.sqrt((1 - 2 * self._rates + xp.sum(self._rates**2, axis=0)) * 0.125 + _TINY)
+        peak += xp.sum((after - before) * (lengths * self.scale), axis=0)
+        gains = self._gain(last, most)
+        return gains, xp.maximum(2 * _most_fall(peak, least, most, self._weight, xp), gains)
 
 
 class ManyClassError(_ChannelPerClass):

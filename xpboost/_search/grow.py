@@ -207,7 +207,8 @@ class Grower:
             counted = count(smaller)
             return {c: counted if c == smaller else whole - counted for c in families[parent]}
 
-        found = self.backend.map(of_children, families)
+        cells = int(above.sizes[0]) // 4 * len(self.index.columns)
+        found = self.backend.map(of_children, families, cells)
         return {child: totals for family in found for child, totals in family.items()}
 
     def _measured_afresh(

@@ -83,22 +83,25 @@ class Judge:
         return self.backend.gather(self._gaps, cells, 2)
 
     def survey(
-        self, before: Array, after: Array, nodes: Array | None, features: Array
+        self, before: Array | None, after: Array, nodes: Array | None, features: Array
     ) -> tuple[Array, Array]:
         """The (a, b) gains at the edges `after`, and bounds on the cuts from `before` to there.
 
-        An edge that is not allowed has no gain.
+        An edge that is not allowed has no gain. `before` is None if there is no cut in between.
         """
         xp = self.xp
         if (gaps := self.gaps_of(nodes, features)) is not None:
-            before, after = before + gaps, after + gaps
-        gains, bounds = self.criterion(nodes).survey(
-            self.weights_in(before), self.weights_in(after)
-        )
+            before, after = None if before is None else before + gaps, after + gaps
+        criterion = self.criterion(nodes)
+        if before is None:
+            gains = bounds = criterion.gain(self.weights_in(after))
+        else:
+            gains, bounds = criterion.survey(self.weights_in(before), self.weights_in(after))
         if self._masked:
             mask = self._mask(nodes, features)
             gains = gains * xp.astype(mask.allows(after), xp.float64)
-            bounds = bounds * xp.astype(mask.may_allow(before, after), xp.float64)
+            if before is not None:
+                bounds = bounds * xp.astype(mask.may_allow(before, after), xp.float64)
         if gaps is None:
             gains, bounds = gains[0, ...], bounds[0, ...]
         else:

@@ -14,7 +14,7 @@ from .totals import Ledger, Sample
 
 # What a search costs, in the time of one elementwise step on one value; fitted to timings of fits
 # from 400 x 10 to 100,000 x 50. Per channel: a value of a small node, and a block of a large one.
-_VALUE_COST, _BLOCK_COST = 10, 10
+_VALUE_COST, _BLOCK_COST = 3, 10
 # In array calls: a request, and the tally of one node.
 _REQUEST_CALLS, _TALLY_CALLS = 250, 60
 
@@ -94,7 +94,8 @@ def search_level(search: Search, level: Level, run: Run) -> Cuts:
     cells = len(ledger.index.n_categories) * max(2, ledger.n_channels // 2)
     room = min(backend.chunk_cells // cells, small.MOST_ROWS // 2)
     batches += _batches(level.sizes[n_large:] + 2, room, n_large)
-    return join_cuts(ledger, backend.map(answer, batches))
+    each = int(level.sizes.sum()) * cells // len(batches)
+    return join_cuts(ledger, backend.map(answer, batches, each))
 
 
 def _batches(costs: HostArray, room: int, first: int) -> list[slice]:

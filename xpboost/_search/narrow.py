@@ -56,7 +56,7 @@ class Section:
     last: Array  # last position
     first_block: Array  # of its feature
     feature: Array  # the number of features, for a block of gaps or of a category
-    lists_rows: Array  # bool: its thresholds are scored from its rows
+    lists_rows: Array | None  # bool: its thresholds are scored from its rows; None: there are none
     uniform: Array | None  # bool: one value, scored from its totals; None: there are none
     numeric: Array | None  # bool: its end is a numeric cut; None: no feature is categorical
     steps: Array  # 0, 1, 2, ... past the length of a block, a run and a group
@@ -93,6 +93,10 @@ def _section(index: Index, begin: int, end: int) -> Section:
     uniform = stop - start > index.block_rows
     if (zeros := index.zero_blocks) is not None:
         uniform[zeros[slice(*np.searchsorted(zeros, [low, high]))] - low] = True
+    if index.ordered is not None:
+        # Short blocks of one value are scored by their rows, unless no other block needs bounds.
+        ends = index.values_at(put(np.array([start, stop - 1])[:, numeric]))
+        uniform |= bool(index.backend.xp.all(ends[0, :] == ends[1, :]))
     uniform &= numeric
     lists_rows = numeric & ~uniform
     feature = np.where(numeric, feature, none)
@@ -106,7 +110,7 @@ def _section(index: Index, begin: int, end: int) -> Section:
         last=put(np.maximum(stop - 1, 0)),
         first_block=put(np.repeat(first[:-1] - low, lengths)),
         feature=put(feature),
-        lists_rows=put(lists_rows),
+        lists_rows=put(lists_rows) if lists_rows.any() else None,
         uniform=put(uniform) if uniform.any() else None,
         numeric=put(numeric) if index.n_categories[begin:end].any() else None,
         steps=index.backend.arange(max(index.block_rows, RUN_ROWS) + 1),
@@ -175,6 +179,8 @@ class BlockSearch:
                 "uniform", section.uniform, reached, GROUP_BLOCKS**2 * n_channels
             ):
                 yield compare(judge, self._runs_of_blocks(*found))
+        if section.lists_rows is None:
+            return
         cells = self.index.block_rows * n_channels
         for found in survivors("blocks", section.lists_rows, bounds, cells):
             for runs in self._runs_of_rows(*found):
@@ -241,7 +247,8 @@ class BlockSearch:
         if blocks is not None:
             legal = None if legal is None else self.backend.gather(legal, blocks)
             features = self._features(blocks)
-        gains, bounds = self.judge.survey(before, after, nodes, features)
+        inner = None if self.section.lists_rows is None else before
+        gains, bounds = self.judge.survey(inner, after, nodes, features)
         self.judge.raise_bar(gains, nodes, legal)
         if self.judge.request.node_of_row is None:
             return gains, bounds

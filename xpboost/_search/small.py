@@ -21,7 +21,7 @@ MOST_ROWS = 2**15
 
 _ROW_BITS, _RANK_BITS = 17, 31
 # Longer runs mean fewer bounds, but more padding and larger matrices.
-_SHORT_RUN, _LONG_RUN, _LONG_RUN_NODE = 4, 8, 96
+_SHORT_RUN, _LONG_RUN, _LONG_RUN_NODE = 4, 8, 48
 
 
 class Ranks:
