@@ -8,12 +8,13 @@ from pathlib import Path
 
 import joblib
 
+from . import measure
 from .calibration import calibration
 from .categories import categories
 from .cluster import dask
 from .depths import depths
 from .drop_in import drop_in
-from .fitting import family, frames, headline, inputs, public, scaling
+from .fitting import constraints, family, frames, headline, inputs, least_squares, public, scaling
 from .gpu import gpu, gpu_family, gpu_memory
 from .using import using
 
@@ -21,6 +22,8 @@ ON_CPU = (
     headline,
     family,
     depths,
+    least_squares,
+    constraints,
     inputs,
     frames,
     using,
@@ -44,7 +47,14 @@ def main() -> None:
     parser.add_argument("suites", nargs="*", default=["headline"], help="default: headline")
     parser.add_argument("--data", type=Path, help="a folder of public data sets, as <name>.csv.gz")
     parser.add_argument("--chart", help="where to draw the headline chart")
+    parser.add_argument(
+        "--seconds",
+        type=float,
+        default=measure.SECONDS_EACH,
+        help="to spend on repeating each timing",
+    )
     options = parser.parse_args()
+    measure.SECONDS_EACH = options.seconds
     names = [suite.__name__ for suite in ON_CPU] if options.suites == ["all"] else options.suites
     if unknown := set(names) - SUITES.keys():
         parser.error(f"unknown suites: {sorted(unknown)}")

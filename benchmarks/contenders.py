@@ -45,6 +45,11 @@ def _depth(regression: bool, parameters: dict[str, Any]) -> int:
 
 
 def _xpboost(regression: bool, rounds: int, parameters: dict[str, Any]) -> Any:
+    if parameters.get("algorithm") == "ls":  # with the boosters' rate, and leaves of any size
+        depth = _depth(regression, parameters)
+        return xpboost.LSBoostRegressor(
+            rounds, max_depth=depth, learning_rate=0.5, min_samples_leaf=1
+        )
     kind = xpboost.AdaBoostRegressor if regression else xpboost.AdaBoostClassifier
     return kind(rounds, random_state=0, **parameters)
 

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import log_loss
+from sklearn import datasets, ensemble
+from sklearn.metrics import log_loss, roc_auc_score
 
-from xpboost import AdaBoostClassifier
+from xpboost import AdaBoostClassifier, AdaBoostRegressor, LSBoostRegressor
 
 from . import data
-from .contenders import ADABOOST, BOOSTERS, LIGHTGBM, XGBOOST, XPBOOST, Contender
+from .contenders import ADABOOST, BOOSTERS, HISTOGRAM, LIGHTGBM, XGBOOST, XPBOOST, Contender
 from .data import Problem
-from .measure import Fit, figure, fit_all, header, least_seconds, peak_bytes, ratio, row
+from .measure import Fit, figure, fit_all, header, least_seconds, peak_bytes, ratio, row, seconds
 
 ROUNDS = 200
 SIZE = 100_000, 50
@@ -76,6 +77,82 @@ def family(options: Namespace) -> None:
     compare("10 classes, `gentle`", ten, (LIGHTGBM, XGBOOST), algorithm="gentle")
     compare("10 classes, `samme`", ten, (XGBOOST, ADABOOST), algorithm="samme")
     compare("regression, depth 3", data.numeric_target(*SIZE))
+
+
+def least_squares(options: Namespace) -> None:
+    """`LSBoostRegressor`: its speed, and the accuracy of its defaults. Uses --data, if given."""
+    medium = data.numeric_target(*SIZE)
+    header("Model", *COLUMNS)
+    for title, problem, depth in [
+        ("stumps, 100,000 × 50", medium, 1),
+        ("stumps, 1,000,000 × 50", data.numeric_target(1_000_000, 50), 1),
+        ("depth 3, 100,000 × 50", medium, 3),
+    ]:
+        ours, *_ = compare(title, problem, BOOSTERS, algorithm="ls", max_depth=depth)
+    theirs = ensemble.GradientBoostingRegressor(n_estimators=2, learning_rate=0.5)
+    took = seconds(lambda: theirs.fit(medium.X, medium.y)) * ROUNDS / 2
+    print(f"\nGradientBoostingRegressor, depth 3: {figure(took)}*, {ratio(took, ours.seconds)}.")
+
+    X, y = datasets.make_friedman1(6000, noise=1, random_state=0)
+    problems = {"`make_friedman1`, 2,000 rows": Problem(X[:2000], y[:2000], X[2000:], y[2000:])}
+    if options.data is not None:
+        problems |= {name: data.public(options.data, name) for name in data.REGRESSIONS}
+    header("Test R² of the defaults", "`LSBoostRegressor`", "`AdaBoostRegressor`", "HistGB")
+    for name, problem in problems.items():
+        own = HISTOGRAM.prepare(problem)
+        peer = ensemble.HistGradientBoostingRegressor(random_state=0)
+        models = [
+            model.fit(own.X, own.y) for model in (LSBoostRegressor(), AdaBoostRegressor(), peer)
+        ]
+        row(name, *(f"{model.score(own.X_test, own.y_test):.3f}" for model in models))
+
+
+def constraints(options: Namespace) -> None:
+    """What `min_samples_leaf` and `monotonic_cst` cost, and how well constrained stumps rank."""
+    header("Model", "Seconds", "`min_samples_leaf=20` takes", "`monotonic_cst` takes")
+    for rows, rounds in [(10_000, 100), (100_000, 50)]:
+        labels, numbers = data.noisy(rows, 50), data.numeric_target(rows, 50)
+        directions = _trends(numbers)
+        for title, make, problem in [
+            ("stumps", AdaBoostClassifier, labels),
+            ("depth 3", partial(AdaBoostClassifier, max_depth=3), labels),
+            ("least squares", partial(LSBoostRegressor, max_depth=3, min_samples_leaf=1), numbers),
+        ]:
+            models = (
+                make(rounds),
+                make(rounds, min_samples_leaf=20),
+                make(rounds, monotonic_cst=directions),
+            )
+            plain, *others = least_seconds(*(partial(m.fit, problem.X, problem.y) for m in models))
+            row(
+                f"{title}, {rows:,} × 50, {rounds} rounds",
+                figure(plain),
+                *(ratio(t, plain) for t in others),
+            )
+
+    problems = {"noisy 10,000 × 20": data.noisy(10_000, 20)}
+    if options.data is not None:
+        problems |= {
+            name: data.public(options.data, name) for name in ("adult", "spambase", "mammography")
+        }
+    header("Test AUC, every number constrained", "200 default stumps", "HistGB's defaults")
+    for name, problem in problems.items():
+        own, directions = HISTOGRAM.prepare(problem), _trends(problem)
+        models = [
+            model.set_params(monotonic_cst=directions, random_state=0).fit(own.X, own.y)
+            for model in (AdaBoostClassifier(ROUNDS), ensemble.HistGradientBoostingClassifier())
+        ]
+        row(
+            name,
+            *(f"{roc_auc_score(own.y_test, m.decision_function(own.X_test)):.3f}" for m in models),
+        )
+
+
+def _trends(problem: Problem) -> list[int]:
+    """The sign of each numeric feature's correlation with the target, and 0 for the others."""
+    X = pd.DataFrame(problem.X).reset_index(drop=True)
+    signs = np.sign(X.corrwith(pd.Series(problem.y), numeric_only=True))
+    return signs.reindex(X.columns).fillna(0).astype(int).tolist()
 
 
 def inputs(options: Namespace) -> None:

@@ -14,7 +14,7 @@ except ImportError as error:
 
 from . import AdaBoostClassifier, LSBoostRegressor, __version__
 from ._backends import CpuBackend
-from ._estimators.base import BaseAdaBoost
+from ._estimators.base import BaseAdaBoost, wrong_estimator
 from ._inputs.encoding import encode
 from ._inputs.sources import read_source
 from ._model.ensemble import Split
@@ -102,7 +102,7 @@ class _Graph:
 
 def _fitted(model: Any) -> Model:
     if not isinstance(model, BaseAdaBoost):
-        raise TypeError(f"Expected an xpboost estimator, not {type(model).__name__}.")
+        raise TypeError(wrong_estimator(model))
     if not model._fitted().traits.is_sum:
         raise TypeError(
             "AdaBoostRegressor cannot be exported: ONNX's trees have no weighted median."

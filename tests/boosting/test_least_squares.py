@@ -53,6 +53,7 @@ def test_carried_totals_equal_rebuilt_ones(monkeypatch, layout):
             )
             assert sample.targets.low <= sample.targets.values.min() + 1e-12
             assert sample.targets.high >= sample.targets.values.max() - 1e-12
+            assert (sample.weights[2] >= abs(sample.weights[1])).all()
             seen.append(sample)
             yield sample
 

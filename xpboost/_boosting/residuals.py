@@ -20,6 +20,9 @@ from .weights import whole_masses
 
 # The totals are counted afresh once the squared error has fallen by this factor, to keep precision.
 _MOST_FALL = 16
+# The third channel need only be a bound. With this many standard deviations to spare, few rows
+# outgrow it, and a round has one channel to update in place of two.
+_SPARE = 0.3
 
 
 class ResidualBooster:
@@ -68,6 +71,9 @@ class ResidualBooster:
         half_unit = max(high / 2, 0.0) - min(low / 2, 0.0) or 1.0
         targets = Targets(self._residuals, 0.0, half_unit, low, high, self._half_span)
         weights = three_channels(xp, self._masses, shares_of(self._residuals, 0.0, half_unit))
+        spare = _SPARE * math.sqrt(self._error * self._variance) * self._half_span / half_unit
+        self._spare = xp.round(self._masses * spare)
+        weights[2, :] += self._spare
         totals = self.ledger.count(weights, self._counts, None)
         scale = host.full(N_CHANNELS, 1 / self._whole)
         self._sample = Sample(weights, totals, scale, self._counts, targets=targets)
@@ -103,13 +109,23 @@ class ResidualBooster:
         if len(values) == 1:
             return "perfect_learner" if old.low == old.high else None
         rows, leaves = tree.moved(backend, lambda: steps != 0)
-        step = (
-            float(steps[leaves])
-            if isinstance(leaves, int)
-            else backend.gather(backend.array(steps), leaves)
-        )
-        residuals = ledger.of_rows(self._residuals, rows) - step
-        ledger.set_rows(self._residuals, rows, residuals)
+        table, weights = backend.array(steps), sample.weights
+
+        def move(part: slice) -> tuple[Array, Array]:
+            own = None if rows is None else rows[part]
+            step = table[leaves] if isinstance(leaves, int) else backend.gather(table, leaves[part])
+            residuals = ledger.of_rows(self._residuals, own) - step
+            signed = shares_of(residuals, 0.0, old.half_unit)
+            signed = xp.round(signed * ledger.of_rows(self._masses, own))
+            change = signed - ledger.of_rows(weights[1, :], own)
+            ledger.set_rows(self._residuals, own, residuals)
+            ledger.set_rows(weights[1, :], own, signed)
+            return change, xp.abs(signed) - ledger.of_rows(weights[2, :], own)
+
+        parts = [slice(None)] if rows is None else backend.chunks(rows.shape[0], 4)
+        if not parts:
+            return None
+        change, excess = map(backend.join, zip(*backend.map(move, parts), strict=True))
 
         # Bounds loosen as the residuals leave their centre, or seem to spread.
         low, high = old.low - float(steps.max()), old.high - float(steps.min())
@@ -122,10 +138,18 @@ class ResidualBooster:
             self._recount()
             return None
         sample.targets = replace(old, low=low, high=high)
-        masses = ledger.of_rows(self._masses, rows)
-        new = three_channels(xp, masses, shares_of(residuals, 0.0, old.half_unit))[1:, :]
-        change = new - ledger.of_rows(sample.weights[1:, :], rows, 1)
-        for channel in (1, 2):
-            ledger.set_rows(sample.weights[channel, :], rows, new[channel - 1, :])
-        ledger.add_columns(sample.totals[1:N_CHANNELS, :], rows, change.T)
+        ledger.add_columns(sample.totals[1:2, :], rows, change[:, None])
+        self._widen(rows, excess)
         return None
+
+    def _widen(self, rows: Array | None, excess: Array) -> None:
+        """Raise the third channel of those rows whose |w u| has an excess over it."""
+        backend, ledger, bounds = self.backend, self.ledger, self._sample.weights[2, :]
+        if (outgrown := backend.thin(excess > 0)) is not None:
+            if outgrown.shape[0] == 0:
+                return
+            excess = backend.gather(excess, outgrown)
+            rows = outgrown if rows is None else backend.gather(rows, outgrown)
+        rise = backend.xp.where(excess > 0, excess + ledger.of_rows(self._spare, rows), 0.0)
+        ledger.set_rows(bounds, rows, ledger.of_rows(bounds, rows) + rise)
+        ledger.add_columns(self._sample.totals[2:3, :], rows, rise[:, None])

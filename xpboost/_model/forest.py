@@ -16,8 +16,8 @@ from .tables import Table
 ROW_CELLS = 20
 """Cells to count per row when choosing a chunk: long rows make for quick comparisons."""
 
-# Level l costs 2^l comparisons at 0.25 ns, against 5 ns for a step of the walk.
-_COMPARED_LEVELS = 5
+# Level l costs 2^l comparisons at 0.5 ns, against 3.5 ns for a step of the walk.
+_COMPARED_LEVELS = 3
 
 
 def near_zero(thresholds: HostArray) -> bool:
@@ -101,10 +101,17 @@ class Forest:
         columns = backend.exact(columns) if self._near_zero else columns
         gaps = backend.fixed_shapes or bool(backend.xp.any(backend.xp.isnan(columns)))
         cells = 2 ** len(self._levels) // 4 + math.prod(payload.shape[1:])
+        starts = self._column * columns.shape[1] if self.depth > len(self._levels) else None
         for trees in backend.chunks(self.n_trees, columns.shape[1] * cells):
-            yield trees, backend.gather(payload, self._leaves(backend, columns, trees, gaps))
+            yield (
+                trees,
+                backend.gather(payload, self._leaves(backend, columns, starts, trees, gaps)),
+            )
 
-    def _leaves(self, backend: Backend, columns: Array, trees: slice, gaps: bool) -> Array:
+    def _leaves(
+        self, backend: Backend, columns: Array, starts: Array, trees: slice, gaps: bool
+    ) -> Array:
+        """`starts` has the place of each node's column in the flat `columns`, if some are walked."""
         xp, gather = backend.xp, backend.gather
         n_rows = columns.shape[1]
         local = self._below[:, trees, :]
@@ -122,10 +129,10 @@ class Forest:
         nodes += self._roots[trees, :]
         if not self._levels:
             nodes = xp.broadcast_to(nodes, (nodes.shape[0], n_rows))
+        rows = None if starts is None else backend.arange(n_rows)
         for _ in range(self.depth - len(self._levels)):
-            cells = gather(self._column, nodes)
-            cells *= n_rows
-            cells += backend.arange(n_rows)
+            cells = gather(starts, nodes)
+            cells += rows
             values = gather(xp.reshape(columns, (-1,)), cells)
             right = self._goes_right(backend, values, nodes, gaps)
             nodes = gather(self._left, nodes)

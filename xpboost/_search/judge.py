@@ -98,10 +98,9 @@ class Judge:
         else:
             gains, bounds = criterion.survey(self.weights_in(before), self.weights_in(after))
         if self._masked:
-            mask = self._mask(nodes, features)
-            gains = gains * xp.astype(mask.allows(after), xp.float64)
-            if before is not None:
-                bounds = bounds * xp.astype(mask.may_allow(before, after), xp.float64)
+            allowed, possible = self._mask(nodes, features).survey(before, after)
+            gains = gains * xp.astype(allowed, xp.float64)
+            bounds = gains if before is None else bounds * xp.astype(possible, xp.float64)
         if gaps is None:
             gains, bounds = gains[0, ...], bounds[0, ...]
         else:

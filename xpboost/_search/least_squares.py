@@ -2,7 +2,8 @@
 
 Let u be a target's distance from a centre, as a share of the targets' range. A row of weight w has
 w, w u and |w u| in the channels. The first two give a cut's gain, and the third bounds how far the
-second can stray inside a block. Distances are taken between halves, which cannot overflow.
+second can stray inside a block; it may be more than |w u|, but never less.
+Distances are taken between halves, which cannot overflow.
 """
 
 from dataclasses import dataclass

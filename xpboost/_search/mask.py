@@ -43,30 +43,29 @@ class Mask:
 
     def allows(self, left: Array) -> Array:
         """Which cuts are allowed."""
-        allowed = self._leaves_enough(left, left)
-        if self.means is not None:
-            weight, total, _ = self._moments(left)
-            for mean, least, most in self._bands():
-                excess = total - mean * weight
-                allowed = (excess >= least + _MARGIN) & (excess <= most - _MARGIN) & allowed
-        return allowed
+        return self.survey(None, left)[0]
 
-    def may_allow(self, before: Array, after: Array) -> Array:
-        """False where no cut between two edges is allowed."""
-        allowed = self._leaves_enough(after, before)
-        if self.means is not None:
-            weight, total, _ = self._moments(before + after)
-            inner_weight, _, inner_size = self._moments(after - before)
-            for mean, least, most in self._bands():
-                middle, reach = total - mean * weight, inner_size + abs(mean) * inner_weight
-                allowed = (middle + reach >= 2 * least) & (middle - reach <= 2 * most) & allowed
-        return allowed
-
-    def _leaves_enough(self, left: Array, not_right: Array) -> Array:
-        if not self.least_leaf:
-            return True
-        most = self.overall[-1, ...] - self.least_leaf
-        return (left[-1, ...] >= self.least_leaf) & (not_right[-1, ...] <= most)
+    def survey(self, before: Array | None, after: Array) -> tuple[Array, Array]:
+        """Which cuts at the edges `after` are allowed, and whether any since `before` may be."""
+        allowed = possible = True
+        if self.least_leaf:
+            most = self.overall[-1, ...] - self.least_leaf
+            enough = after[-1, ...] >= self.least_leaf
+            allowed = enough & (after[-1, ...] <= most)
+            possible = allowed if before is None else enough & (before[-1, ...] <= most)
+        if self.means is None:
+            return allowed, possible
+        weight, total, _ = self._moments(after)
+        inner = None if before is None else self._moments((after - before) * 0.5)
+        for mean, least, most in self._bands():
+            excess = total - mean * weight
+            allowed = (excess >= least + _MARGIN) & (excess <= most - _MARGIN) & allowed
+            if inner is not None:
+                # Between the edges, it stays within half of the rows' |w (y - mean)| of its middle.
+                excess -= inner[1] - mean * inner[0]
+                reach = inner[2] + abs(mean) * inner[0]
+                possible = (excess + reach >= least) & (excess - reach <= most) & possible
+        return allowed, possible
 
     def _moments(self, totals: Array) -> tuple[Array, Array, Array]:
         return self.criterion.moments(totals[: self.scale.shape[0], ...] * self.scale)

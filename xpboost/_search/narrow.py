@@ -214,7 +214,8 @@ class BlockSearch:
         xp, backend, judge, section = self.xp, self.backend, self.judge, self.section
         (n_channels, n_nodes, _), n_blocks = self.totals.shape, section.start.shape[0]
         nodes = None if n_nodes == 1 else backend.arange(n_nodes)[:, None]
-        n_totals = n_channels * n_nodes * n_blocks
+        # Monotonic constraints triple the work on each total.
+        n_totals = n_channels * n_nodes * n_blocks * (1 if judge.request.means is None else 3)
         if _is_worth_grouping(backend, n_totals, n_blocks / section.n_features):
             edges, features = self._prefix(section.group_edges, nodes), section.group_feature
             inside = features < judge.terms.n_features

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from .._estimators.base import BaseAdaBoost
+from .._estimators.base import BaseAdaBoost, wrong_estimator
 from .._model.model import Model
 from .._model.outputs import divisor
 from .._model.votes import logit_scale
@@ -43,7 +43,7 @@ def to_sql(
         More classes have a `score_<class>` each, and `label`.
     """
     if not isinstance(model, BaseAdaBoost):
-        raise TypeError(f"Expected an xpboost estimator, not {type(model).__name__}.")
+        raise TypeError(wrong_estimator(model))
     fitted = model._fitted()
     if not fitted.traits.is_sum:
         raise TypeError(
