@@ -183,6 +183,22 @@ def test_empty_columns_take_no_room_in_a_saved_model(tmp_path):
     assert (loaded.n_features_in_, loaded.score(X, columns == 3)) == (2**16, 1)
 
 
+def test_hashed_text_costs_by_its_entries_and_not_by_its_columns(tmp_path):
+    rng = np.random.default_rng(0)
+    places = rng.integers(5000, size=100_000), rng.integers(2**20, size=100_000)
+    X, y = sparse.csr_array((rng.random(100_000), places), (5000, 2**20)), np.arange(5000) % 20
+    tracemalloc.start()
+    model = AdaBoostClassifier(3).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    model.save(tmp_path / "model.json")
+    assert peak < 200e6
+    assert (tmp_path / "model.json").stat().st_size < 100e3
+    filled = X[:, np.unique(places[1])]
+    expected = AdaBoostClassifier(3).fit(filled, y).decision_function(filled)
+    assert_array_equal(model.decision_function(X), expected)
+
+
 @pytest.mark.parametrize(
     ("shape", "message"),
     [((0, 3), "0 sample"), ((3, 0), "0 feature"), ((3,), "Reshape your data"), ((3, 2, 2), "2D")],

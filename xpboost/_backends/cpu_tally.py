@@ -22,7 +22,7 @@ _MOST_TILE_FEATURES = 64
 # Codes per product: enough to hide the 15 us that SciPy spends on setting one up.
 _PRODUCT_CODES = 2**19
 # SciPy's constructor takes 50 us more than copying a blank matrix and filling in its arrays. That
-# is 8% of a fit at 10,000 x 20, and 25% at 2,000 x 20,000. So rows are padded until shapes repeat.
+# is 5% of a fit at 10,000 x 20, and more on wide data. So rows are padded until shapes repeat.
 _PADDED_ROWS = 1024
 # Below this many additions, `bincount` finishes before that set-up would.
 _BINCOUNT_CODES = 12_000

@@ -265,8 +265,10 @@ class BaseAdaBoost(BaseEstimator):
 
 def wrong_estimator(model: object) -> str:
     """The message for something that was passed in place of one of our estimators."""
-    advice = " Pass its model_." if hasattr(model, "model_") else ""  # as in `xpboost.sklearn`
-    return f"Expected an xpboost estimator, not {type(model).__module__}.{type(model).__name__}.{advice}"
+    advice = (
+        " Pass its `model_`, which is one." if hasattr(model, "model_") else ""
+    )  # as in `xpboost.sklearn`
+    return f"Expected an xpboost estimator, not {type(model).__name__}.{advice}"
 
 
 def _check_warm_start(parameters: dict[str, Any], earlier: Model) -> None:

@@ -111,7 +111,7 @@ class Forest:
     def _leaves(
         self, backend: Backend, columns: Array, starts: Array, trees: slice, gaps: bool
     ) -> Array:
-        """`starts` has the place of each node's column in the flat `columns`, if some are walked."""
+        """`starts` says where each node's column begins in the flat `columns`, for the walk."""
         xp, gather = backend.xp, backend.gather
         n_rows = columns.shape[1]
         local = self._below[:, trees, :]

@@ -25,6 +25,7 @@ RUN_ROWS = 16
 _BLOCKS_PER_ROOT = 4
 # Every large node of a tree reads all the blocks, so deeper trees have fewer.
 _TREE_BLOCKS_PER_ROOT = 2.5
+# At each end, this share of a tree's rows is in shorter blocks. A third as many then survive.
 _TAPERED_SHARE = 0.2
 # Ties can double the count, and a block's number must fit int16.
 _MOST_BLOCKS = 8000
@@ -218,7 +219,7 @@ def _cut(
     """Where the blocks of some sorted features start, and how many each feature has.
 
     Edges lie on a regular grid. A grid point among equal values moves to both of their ends.
-    A `tapered` grid is finer towards a feature's ends, where the bounds of trees' criteria are loose.
+    A `tapered` grid is finer towards a feature's ends, where bounds on Gini are loose.
     """
     xp = backend.xp
     missing_start = feature_start[1:] - n_missing

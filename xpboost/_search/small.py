@@ -50,7 +50,11 @@ class Ranks:
 
         backend.map(
             rank,
-            [j for j, f in enumerate(numeric) if index.missing_start(f) > index.feature_start[f]],
+            [
+                j
+                for j, f in enumerate(numeric.tolist())
+                if index.missing_start(f) > index.feature_start[f]
+            ],
         )
 
 

@@ -37,7 +37,7 @@ class GrownTree:
     ) -> tuple[Array | None, Array | int]:
         """At least the rows of the leaves that `changes` marks, of which the largest is not one.
 
-        Gives those rows, or None for all, and their leaves: or the number of the one that they share.
+        Gives those rows, or None for all, and their leaves: one number, if they share a leaf.
         """
         if self.smaller is not None:
             return self.smaller, 1 - self.largest
