@@ -32,6 +32,8 @@ def cluster():
         "silence_logs": 50,
     }
     with (
+        # 15 s after a worker dies, the cluster would drop its successor if that is restarting too.
+        pytest.importorskip("dask").config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
         distributed.LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster,
         distributed.Client(cluster) as client,
     ):
