@@ -8,7 +8,7 @@ from ._estimators.regressor import AdaBoostRegressor
 from ._model.explain import ShapeFunction
 from ._model.views import ConstantVote, Stump, Tree
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AdaBoostClassifier",
     "AdaBoostRegressor",

@@ -91,7 +91,8 @@ class TiledTally:
             if amounts.ndim == 2:
                 sums = self._product(cells, amounts[part], target.shape[1]).T
             elif additions < _BINCOUNT_CODES:
-                sums = np.bincount(cells.ravel(), amounts[part].repeat(cells.shape[1]), target.size)
+                flat = cells.ravel().astype(np.intp)
+                sums = np.bincount(flat, amounts[part].repeat(cells.shape[1]), target.size)
             else:
                 sums = self._product(cells, amounts[part], target.size)
             sums = sums.astype(np.int64, order="C", copy=False).reshape(target.shape)

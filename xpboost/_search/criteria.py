@@ -35,9 +35,9 @@ class Criterion(ABC):
     def survey(self, before: Array, after: Array) -> tuple[Array, Array]:
         """The gain of the cut at `after`, and a bound for all the cuts from `before` to there."""
 
+    @abstractmethod
     def sides(self, totals: Array) -> tuple[Array, Array]:
         """The (outputs, ...) negative and positive weights in some totals."""
-        return _halves(totals * self.scale)
 
     @staticmethod
     def moments(shares: Array) -> tuple[Array, Array, Array]:
@@ -58,6 +58,15 @@ class Criterion(ABC):
 
 class _TwoSided(Criterion):
     """A sum of two-class criteria, one per output, each convex in (negative, positive) weight."""
+
+    def __init__(self, xp: Any, overall: Array, scale: Array) -> None:
+        super().__init__(xp, overall, scale)
+        self._outputs = scale.shape[0] // 2
+        self._scales = [self._plain(half) for half in _halves(scale)]
+
+    def sides(self, totals: Array) -> tuple[Array, Array]:
+        negative, positive = totals[: self._outputs, ...], totals[self._outputs :, ...]
+        return negative * self._scales[0], positive * self._scales[1]
 
     @abstractmethod
     def _gain(self, negative: Array, positive: Array) -> Array:
@@ -191,8 +200,7 @@ class RootProduct(_TwoSided):
         super().__init__(xp, overall, scale)
         self._negative, self._positive = _halves(overall)
         self._unsplit = xp.sqrt(self._negative * self._positive)
-        negative_scale, positive_scale = _halves(scale)
-        self._unit = xp.sqrt(negative_scale * positive_scale)
+        self._unit = xp.sqrt(self._scales[0] * self._scales[1])
 
     def _arguments(self, left: Array) -> tuple[Array, Array]:
         # Unscaled, so that the right side is exact: a square root magnifies errors near zero.

@@ -155,7 +155,7 @@ class Judge:
         if self.n_nodes == 1:
             best = xp.max(gains)
             ties = gains >= xp.maximum(best - TIE, floor)
-            best, winners = best[None], xp.argmin(xp.where(ties, keys, 2**62))[None]
+            best, winners = best[None], xp.argmin(xp.where(ties, keys, 2**62), keepdims=True)
         else:
             nodes = backend.join([part.nodes for part in parts])
             best = backend.scatter_max(nodes, gains, self.n_nodes)
