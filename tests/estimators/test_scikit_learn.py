@@ -21,7 +21,7 @@ from ..problems import ALGORITHMS, estimator, problem, rounds_of
 
 def expected_failures(model):
     if getattr(model, "algorithm", None) in ("discrete", "samme"):
-        reason = "class_weight sets the starting weights, which these rules soon undo"
+        reason = "its data are fitted without error, and from then on class_weight fades"
         return {"check_class_weight_classifiers": reason}
     return {}
 

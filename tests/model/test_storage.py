@@ -1,4 +1,4 @@
-"""Saved files and pickles. Those in format_1/ must load, and predict the same, for ever."""
+"""Saved files and pickles. Those in format_*/ must load, and predict the same, for ever."""
 
 import json
 import os
@@ -169,6 +169,22 @@ def test_format_1_still_loads(name):
     assert model.predict(X).tolist() == predictions
     for mine, kept in zip(outputs(model, X)[1:], scores, strict=True):
         assert_allclose(mine, kept, rtol=0, atol=1e-12)
+
+
+def kept_frame(columns):
+    return pd.DataFrame(columns).astype({"grade": pd.CategoricalDtype(list("DCBA"), ordered=True)})
+
+
+@pytest.mark.parametrize(
+    "name", ["gentle.json", "samme.json", "r2.json", "ls.json", "gentle.pickle"]
+)
+def test_format_2_still_loads(name):
+    file = KEPT.with_name("format_2") / name
+    expected = json.loads(file.with_name("expected.json").read_bytes())
+    model = xpboost.load(file) if file.suffix == ".json" else pickle.loads(file.read_bytes())
+    found = outputs(model, kept_frame(expected["X"]))
+    for mine, kept in zip(found, expected[file.stem], strict=True):
+        assert_allclose(mine.astype(float), np.array(kept, float), rtol=0, atol=1e-12)
 
 
 def test_format_1_takes_the_fits_parameters_from_the_saved_ones():

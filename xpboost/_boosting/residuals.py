@@ -22,7 +22,7 @@ from .weights import whole_masses
 _MOST_FALL = 16
 # The third channel need only be a bound. With this many standard deviations to spare, few rows
 # outgrow it, and a round has one channel to update in place of two.
-_SPARE = 0.3
+_SPARE = 0.15
 
 
 class ResidualBooster:
