@@ -240,11 +240,12 @@ def test_arrays_from_two_runs_of_a_shuffle_are_refused(workers, frame):
 
 
 def leftovers():
+    from xpboost._distributed.shard import Shard, _Loop
+    from xpboost._search.index import Index
+
     gc.collect()
     threads = [thread for thread in threading.enumerate() if thread.name == "xpboost-shard"]
-    return len(threads) + sum(
-        type(item).__name__ in ("Shard", "_Loop", "Index") for item in gc.get_objects()
-    )
+    return len(threads) + sum(type(item) in (Shard, _Loop, Index) for item in gc.get_objects())
 
 
 def assert_released(client):
