@@ -46,8 +46,9 @@ def test_no_cut_beats_its_blocks_bound(on, kind, n_channels, block):
 
 
 def assert_bounded(on, criterion, left, block):
-    gains, edges = on.back(criterion.gain(on(left)))[0], left[..., ::block]
-    at_edges, bounds = map(on.back, criterion.survey(on(edges[..., :-1]), on(edges[..., 1:])))
+    gains, edges = on.back(criterion.gain(criterion.measure(on(left))))[0], left[..., ::block]
+    before, after = criterion.measure(on(edges[..., :-1])), criterion.measure(on(edges[..., 1:]))
+    at_edges, bounds = map(on.back, criterion.survey(before, after))
     assert_array_equal(at_edges[0], gains[block::block])
     assert (gains[1:].reshape(-1, block).max(axis=1) <= bounds[0] + 1e-13).all()
 

@@ -101,7 +101,7 @@ class _Replay:
 
         `leaves` is (rounds, cases), numbered through all the learners.
         """
-        chunks = CpuBackend().chunks(len(leaves), 32 * self._signs.size)
+        chunks = CpuBackend().chunks(len(leaves), 12 * self._signs.size)
         logits = np.broadcast_to(self._base, self._signs.shape)
         own_parts = np.zeros(self._signs.shape)
         plain, corrected = [], []

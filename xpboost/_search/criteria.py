@@ -2,13 +2,14 @@
 
 A criterion is made from nodes' overall totals and their channels' scales. It takes the totals left
 of each cut, and gives the gains over not splitting, as shares of the node's weight. Channels are
-the first axis of every array, and the other axes broadcast. Gains use only + - * / and sqrt, which
+the first axis of the totals, and the other axes broadcast. Gains use only + - * / and sqrt, which
 every backend rounds alike.
 """
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 from .._backends import Array
 
@@ -17,6 +18,9 @@ TIE = 1e-11
 
 # Keeps an empty side from dividing by zero; far below `TIE`.
 _TINY = 2.0**-46
+
+Measures: TypeAlias = Sequence[Array]
+"""What a criterion needs to know of some cuts. An edge is measured once for both of its blocks."""
 
 
 class Criterion(ABC):
@@ -28,11 +32,15 @@ class Criterion(ABC):
         self.scale = scale
 
     @abstractmethod
-    def gain(self, left: Array) -> Array:
+    def measure(self, left: Array) -> Measures:
+        """The measures of the cuts with these totals on their left."""
+
+    @abstractmethod
+    def gain(self, cuts: Measures) -> Array:
         """The gain of each cut."""
 
     @abstractmethod
-    def survey(self, before: Array, after: Array) -> tuple[Array, Array]:
+    def survey(self, before: Measures, after: Measures) -> tuple[Array, Array]:
         """The gain of the cut at `after`, and a bound for all the cuts from `before` to there."""
 
     @abstractmethod
@@ -50,10 +58,13 @@ class Criterion(ABC):
         return self.xp.reshape(of_nodes, ()) if math.prod(of_nodes.shape) == 1 else of_nodes
 
     def _sum(self, parts: Array) -> Array:
-        """The sum over the first axis, of shares. On a grid of 2^-52 its order cannot matter."""
-        if parts.shape[0] == 1:
-            return parts[0, ...]
-        return self.xp.sum((parts + 1.5) - 1.5, axis=0)
+        """The sum over the first axis, by halves, so that every backend adds in the same order."""
+        while half := parts.shape[0] // 2:
+            pairs = parts[:half, ...] + parts[half : 2 * half, ...]
+            if parts.shape[0] % 2:
+                pairs[:1, ...] += parts[-1:, ...]
+            parts = pairs
+        return parts[0, ...]
 
 
 class _TwoSided(Criterion):
@@ -70,20 +81,20 @@ class _TwoSided(Criterion):
 
     @abstractmethod
     def _gain(self, negative: Array, positive: Array) -> Array:
-        """The gain of each output, given what `_arguments` makes of the left side."""
+        """The gain of each output, given the measures of the left side."""
 
-    def _arguments(self, left: Array) -> tuple[Array, Array]:
+    def measure(self, left: Array) -> Measures:
         return self.sides(left)
 
-    def gain(self, left: Array) -> Array:
-        return self._sum(self._gain(*self._arguments(left)))
+    def gain(self, cuts: Measures) -> Array:
+        return self._sum(self._gain(*cuts))
 
-    def survey(self, before: Array, after: Array) -> tuple[Array, Array]:
+    def survey(self, before: Measures, after: Measures) -> tuple[Array, Array]:
         # The cuts lie in the box between the two edges. A gain grows as the left side gets purer,
         # so it peaks in a corner that takes all of one class and none of the other.
-        (few_negative, few_positive), (negative, positive) = map(self._arguments, (before, after))
+        (few_negative, few_positive), (negative, positive) = before, after
         corners = self._gain(few_negative, positive), self._gain(negative, few_positive)
-        return self._sum(self._gain(negative, positive)), self._sum(self.xp.maximum(*corners))
+        return self.gain(after), self._sum(self.xp.maximum(*corners))
 
 
 class Error(_TwoSided):
@@ -95,19 +106,19 @@ class Error(_TwoSided):
         self._middle = self._plain(positive - negative) * 0.5
         self._constant = xp.abs(self._middle)
 
-    def _gain(self, negative: Array, positive: Array) -> Array:
-        return self._beyond(self.xp.abs(positive - self._middle - negative))
-
-    def survey(self, before: Array, after: Array) -> tuple[Array, Array]:
-        # The same two corners, in fewer passes: each can only gain on its own side of the middle.
-        xp = self.xp
-        (few_negative, few_positive), (negative, positive) = self.sides(before), self.sides(after)
+    def measure(self, left: Array) -> Measures:
+        negative, positive = self.sides(left)
         positive -= self._middle
-        few_positive -= self._middle
-        corners = xp.maximum(positive - few_negative, negative - few_positive)
-        return self._sum(self._beyond(xp.abs(positive - negative))), self._sum(
-            self._beyond(corners)
-        )
+        return negative, positive
+
+    def _gain(self, negative: Array, positive: Array) -> Array:
+        return self._beyond(self.xp.abs(positive - negative))
+
+    def survey(self, before: Measures, after: Measures) -> tuple[Array, Array]:
+        # The same two corners, in fewer passes: each can only gain on its own side of the middle.
+        (few_negative, few_positive), (negative, positive) = before, after
+        corners = self.xp.maximum(positive - few_negative, negative - few_positive)
+        return self.gain(after), self._sum(self._beyond(corners))
 
     def _beyond(self, lead: Array) -> Array:
         """The gain of a cut whose left side leads the middle by this much."""
@@ -119,11 +130,11 @@ class Error(_TwoSided):
 def _fall_in_squares(excess: Array, left: Array, whole: Array) -> Array:
     """The gain of a side of weight `left` whose sum is off the node's mean by `excess`.
 
-    `whole` is the node's weight plus twice `_TINY`. `excess` is overwritten.
+    `whole` is the node's weight plus twice `_TINY`.
     """
     left = left + _TINY
     left *= whole - left
-    excess *= excess
+    excess = excess * excess
     excess *= whole
     excess /= left
     return excess
@@ -172,25 +183,23 @@ class SquaredError(Criterion):
         above = (total - (self._mean - 1) * weight)[None, ...]
         return 2 * weight - above, above
 
-    def _excess(self, left: Array) -> tuple[Array, Array]:
+    def measure(self, left: Array) -> Measures:
         weight, excess = left[0, ...] * self._weight_scale, left[1, ...] * self._sum_scale
         excess -= self._mean * weight
-        return excess, weight
+        return excess, weight, left[2, ...]
 
-    def gain(self, left: Array) -> Array:
-        return _fall_in_squares(*self._excess(left), self._weight)
+    def gain(self, cuts: Measures) -> Array:
+        return _fall_in_squares(cuts[0], cuts[1], self._weight)
 
-    def survey(self, before: Array, after: Array) -> tuple[Array, Array]:
-        xp = self.xp
-        (first, least), (last, most) = self._excess(before), self._excess(after)
+    def survey(self, before: Measures, after: Measures) -> tuple[Array, Array]:
+        xp, (first, least, _), (last, most, _) = self.xp, before, after
         # From `first` to `last`, the excess travels no further than the rows' |w (u - mean)|.
-        peak = (after[2, ...] - before[2, ...]) * self._sum_scale
+        peak = (after[2] - before[2]) * self._sum_scale
         peak += (most - least) * xp.abs(self._mean)
         peak += xp.abs(first + last)
         peak *= 0.5
-        bounds = _most_fall(peak, least, most, self._weight, xp)
-        gains = _fall_in_squares(last, most, self._weight)
-        return gains, xp.maximum(bounds, gains)
+        gains = self.gain(after)
+        return gains, xp.maximum(_most_fall(peak, least, most, self._weight, xp), gains)
 
 
 class RootProduct(_TwoSided):
@@ -202,7 +211,7 @@ class RootProduct(_TwoSided):
         self._unsplit = xp.sqrt(self._negative * self._positive)
         self._unit = xp.sqrt(self._scales[0] * self._scales[1])
 
-    def _arguments(self, left: Array) -> tuple[Array, Array]:
+    def measure(self, left: Array) -> Measures:
         # Unscaled, so that the right side is exact: a square root magnifies errors near zero.
         return _halves(left)
 
@@ -226,63 +235,60 @@ class ManyClassGini(_ChannelPerClass):
         self._rates = overall * scale / (weight + 1e-300)
         self._weight = self._plain(weight) + 2 * _TINY
 
-    def _squares(self, left: Array) -> tuple[Array, Array]:
-        """Each class's squared excess over its rate in the node, and the weight of all."""
+    def measure(self, left: Array) -> Measures:
+        """The sum of each class's squared excess over its rate in the node comes first."""
         excess = left * self.scale
         weight = self._sum(excess)
         excess -= self._rates * weight
         excess *= excess
-        return excess, weight
+        return self._sum(excess), weight, left
 
-    def _gain(self, squares: Array, weight: Array) -> Array:
-        weight = weight + _TINY
-        return self._sum(squares * (self._weight / (weight * (self._weight - weight))))
+    def gain(self, cuts: Measures) -> Array:
+        weight = cuts[1] + _TINY
+        return cuts[0] * self._weight / (weight * (self._weight - weight))
 
-    def gain(self, left: Array) -> Array:
-        return self._gain(*self._squares(left))
-
-    def survey(self, before: Array, after: Array) -> tuple[Array, Array]:
+    def survey(self, before: Measures, after: Measures) -> tuple[Array, Array]:
         # As in `SquaredError`, with the length of the vector of excesses, over the root of 2.
-        xp, (first, least), (last, most) = self.xp, self._squares(before), self._squares(after)
-        peak = xp.sqrt(xp.sum(first, axis=0) * 0.125) + xp.sqrt(xp.sum(last, axis=0) * 0.125)
+        xp, (first, least, _), (last, most, _) = self.xp, before, after
+        peak = xp.sqrt(first * 0.125) + xp.sqrt(last * 0.125)
         lengths = xp.sqrt((1 - 2 * self._rates + xp.sum(self._rates**2, axis=0)) * 0.125 + _TINY)
-        peak += xp.sum((after - before) * (lengths * self.scale), axis=0)
-        gains = self._gain(last, most)
+        between = after[2] - before[2]
+        between *= lengths * self.scale
+        peak += xp.sum(between, axis=0)
+        gains = self.gain(after)
         return gains, xp.maximum(2 * _most_fall(peak, least, most, self._weight, xp), gains)
 
 
 class ManyClassError(_ChannelPerClass):
     """The fall in weighted error when each side votes for its heaviest class."""
 
-    def gain(self, left: Array) -> Array:
-        return self._correct(left, left)
+    def _heaviest(self, totals: Array) -> Array:
+        return self.xp.max(totals * self.scale, axis=0)
 
-    def survey(self, before: Array, after: Array) -> tuple[Array, Array]:
-        return self.gain(after), self._correct(after, before)
+    def measure(self, left: Array) -> Measures:
+        return self._heaviest(left), self._heaviest(self.overall - left)
 
-    def _correct(self, left: Array, not_right: Array) -> Array:
-        def heaviest(totals: Array) -> Array:
-            return self.xp.max(totals * self.scale, axis=0)
+    def gain(self, cuts: Measures) -> Array:
+        return cuts[0] + cuts[1] - self._heaviest(self.overall)
 
-        return heaviest(left) + heaviest(self.overall - not_right) - heaviest(self.overall)
+    def survey(self, before: Measures, after: Measures) -> tuple[Array, Array]:
+        return self.gain(after), self.gain((after[0], before[1]))
 
 
 class AnySplit(Criterion):
     """1 for every cut with weight on both sides: for a node that must split at no gain."""
 
-    def gain(self, left: Array) -> Array:
-        return self._separates(left, left)
+    def measure(self, left: Array) -> Measures:
+        return self.xp.any(left != 0, axis=0), self.xp.any(left != self.overall, axis=0)
 
-    def survey(self, before: Array, after: Array) -> tuple[Array, Array]:
-        return self.gain(after), self._separates(after, before)
+    def gain(self, cuts: Measures) -> Array:
+        return self.xp.astype(cuts[0] & cuts[1], self.xp.float64)
+
+    def survey(self, before: Measures, after: Measures) -> tuple[Array, Array]:
+        return self.gain(after), self.gain((after[0], before[1]))
 
     def sides(self, totals: Array) -> tuple[Array, Array]:
         return totals[:1, ...], totals[:1, ...]  # any order of the categories will do
-
-    def _separates(self, left: Array, not_right: Array) -> Array:
-        xp = self.xp
-        both = xp.any(left != 0, axis=0) & xp.any(not_right != self.overall, axis=0)
-        return xp.astype(both, xp.float64)
 
 
 def _halves(totals: Array) -> tuple[Array, Array]:

@@ -219,7 +219,8 @@ def _cut(
     """Where the blocks of some sorted features start, and how many each feature has.
 
     Edges lie on a regular grid. A grid point among equal values moves to both of their ends.
-    A `tapered` grid is finer towards a feature's ends, where bounds on Gini are loose.
+    A `tapered` grid is finer towards a feature's ends, where bounds on Gini are loose. Categories,
+    and features with fewer values than grid points, have a block for each value.
     """
     xp = backend.xp
     missing_start = feature_start[1:] - n_missing
@@ -239,10 +240,13 @@ def _cut(
     after = xp.searchsorted(new_values, backend.array(grid), side="right")
     low, high = (backend.host(xp.take(new_values, at)) for at in (after - 1, after))
     edges = [low, high[low < grid]] + ([] if required is None else [required])
-    for feature in np.flatnonzero(n_categories):
-        span = backend.array([feature_start[feature], missing_start[feature]])
-        first, last = backend.host(xp.searchsorted(new_values, span)).tolist()
-        edges.append(backend.host(new_values[first:last]))
+    first, last = (
+        backend.host(xp.searchsorted(new_values, backend.array(end)))
+        for end in (feature_start[:-1], missing_start)
+    )
+    few = np.flatnonzero((n_categories > 0) | (last - first <= present // block_rows))
+    if len(few):
+        edges.append(backend.host(backend.spans(new_values, first[few], (last - first)[few])))
 
     starts = np.sort(np.concatenate(edges))
     starts = starts[(np.diff(starts, prepend=-1) > 0) & (starts < feature_start[-1])]

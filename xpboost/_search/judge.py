@@ -8,7 +8,7 @@ that broadcast to (a, b). `nodes` varies along one of these axes, and is None if
 from dataclasses import dataclass
 
 from .._backends import Array, Backend
-from .criteria import TIE, AnySplit, Criterion
+from .criteria import TIE, AnySplit, Criterion, Measures
 from .mask import Mask
 from .request import Request
 
@@ -89,19 +89,46 @@ class Judge:
 
         An edge that is not allowed has no gain. `before` is None if there is no cut in between.
         """
-        xp = self.xp
         if (gaps := self.gaps_of(nodes, features)) is not None:
             before, after = None if before is None else before + gaps, after + gaps
         criterion = self.criterion(nodes)
-        if before is None:
-            gains = bounds = criterion.gain(self.weights_in(after))
+        first = None if before is None else criterion.measure(self.weights_in(before))
+        last = criterion.measure(self.weights_in(after))
+        return self._survey(criterion, first, last, before, after, nodes, features)
+
+    def survey_row(
+        self, edges: Array, axis: int, nodes: Array | None, features: Array
+    ) -> tuple[Array, Array]:
+        """`survey` from each edge to the next along axis -1 or -2, measuring each only once."""
+        rest = (slice(None),) * (-1 - axis)
+        early, late = (..., slice(-1), *rest), (..., slice(1, None), *rest)
+        if self._gaps is not None:  # an edge between two features has other gaps on each side
+            return self.survey(edges[early], edges[late], nodes, features)
+        criterion = self.criterion(nodes)
+        measures = criterion.measure(self.weights_in(edges))
+        first, last = [each[early] for each in measures], [each[late] for each in measures]
+        return self._survey(criterion, first, last, edges[early], edges[late], nodes, features)
+
+    def _survey(
+        self,
+        criterion: Criterion,
+        first: Measures | None,
+        last: Measures,
+        before: Array | None,
+        after: Array,
+        nodes: Array | None,
+        features: Array,
+    ) -> tuple[Array, Array]:
+        xp = self.xp
+        if first is None:
+            gains = bounds = criterion.gain(last)
         else:
-            gains, bounds = criterion.survey(self.weights_in(before), self.weights_in(after))
+            gains, bounds = criterion.survey(first, last)
         if self._masked:
             allowed, possible = self._mask(nodes, features).survey(before, after)
             gains = gains * xp.astype(allowed, xp.float64)
             bounds = gains if before is None else bounds * xp.astype(possible, xp.float64)
-        if gaps is None:
+        if self._gaps is None:
             gains, bounds = gains[0, ...], bounds[0, ...]
         else:
             gains, bounds = (xp.maximum(both[0, ...], both[1, ...]) for both in (gains, bounds))
@@ -121,7 +148,8 @@ class Judge:
         Only `thresholds` have a direction to keep.
         """
         backend, xp = self.backend, self.xp
-        gains = self._ranked(self.criterion(nodes).gain(self.weights_in(left)), features)
+        criterion = self.criterion(nodes)
+        gains = self._ranked(criterion.gain(criterion.measure(self.weights_in(left))), features)
         if self._masked:
             allowed = self._mask(nodes, features if thresholds else None).allows(left)
             legal = allowed if legal is None else allowed & legal

@@ -219,7 +219,7 @@ class BlockSearch:
         if _is_worth_grouping(backend, n_totals, n_blocks / section.n_features):
             edges, features = self._prefix(section.group_edges, nodes), section.group_feature
             inside = features < judge.terms.n_features
-            gains, bounds = judge.survey(edges[..., :-1], edges[..., 1:], nodes, features)
+            gains, bounds = judge.survey_row(edges, -1, nodes, features)
             judge.raise_bar(gains, nodes, inside)
             alive = xp.reshape((bounds >= judge.bar_of(nodes)) | ~inside, (-1,))
             groups = self.picker.pick("groups", alive, GROUP_BLOCKS * n_channels)[None, :]
@@ -229,27 +229,27 @@ class BlockSearch:
                 at = groups * GROUP_BLOCKS + self.steps[: GROUP_BLOCKS + 1, None]
                 blocks = xp.minimum(at[:-1, :], n_blocks - 1)
                 edges = self._prefix(xp.minimum(at, n_blocks), nodes)
-                return (
-                    blocks,
-                    nodes,
-                    *self._survey(edges[:, :, :-1, :], edges[:, :, 1:, :], blocks, nodes),
-                )
+                return blocks, nodes, *self._survey(edges, blocks, nodes)
 
         edges = section.ended * self.minus_overall[:, :, None]
         edges += self.running
         self.edges = edges = xp.astype(edges, xp.float64)[:, None, ...]
-        return None, nodes, *self._survey(edges[..., :-1], edges[..., 1:], None, nodes)
+        return None, nodes, *self._survey(edges, None, nodes)
 
     def _survey(
-        self, before: Array, after: Array, blocks: Array | None, nodes: Array | None
+        self, edges: Array, blocks: Array | None, nodes: Array | None
     ) -> tuple[Array, Array]:
         """The gain at the end of some blocks, or of all, and the bound on their cuts."""
         xp, legal, features = self.xp, self.section.numeric, self.section.feature[None, :]
+        axis, before, after = -1, edges[..., :-1], edges[..., 1:]
         if blocks is not None:
+            axis, before, after = -2, edges[..., :-1, :], edges[..., 1:, :]
             legal = None if legal is None else self.backend.gather(legal, blocks)
             features = self._features(blocks)
-        inner = None if self.section.lists_rows is None else before
-        gains, bounds = self.judge.survey(inner, after, nodes, features)
+        if self.section.lists_rows is None:
+            gains, bounds = self.judge.survey(None, after, nodes, features)
+        else:
+            gains, bounds = self.judge.survey_row(edges, axis, nodes, features)
         self.judge.raise_bar(gains, nodes, legal)
         if self.judge.request.node_of_row is None:
             return gains, bounds
