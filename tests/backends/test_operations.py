@@ -157,6 +157,7 @@ REDUCED = [{}, {"axis": 1}, {"axis": 0, "keepdims": True}, {"keepdims": True}]
 CALLS = {
     "any": [(MATRIX > 3, keywords) for keywords in REDUCED],
     "argmin": [(MATRIX, keywords) for keywords in REDUCED],
+    "argsort": [(MATRIX // 4, {}), (MATRIX // 4, {"axis": 0, "descending": True})],
     "astype": [(MATRIX, np.int8, {}), (MATRIX, np.float64, {"copy": False, "device": "cpu"})],
     "concat": [([MATRIX, MATRIX.astype(np.float32)], {"axis": axis}) for axis in (0, 1, None)],
     "cumulative_sum": [
@@ -169,6 +170,11 @@ CALLS = {
     "permute_dims": [(MATRIX, {"axes": (1, 0)})],
     "reshape": [(MATRIX, (-1,), {}), (MATRIX, {"shape": (3, 2), "copy": True})],
     "round": [(MATRIX, {}), (np.arange(3), {})],
+    "searchsorted": [
+        (np.arange(4.0), MATRIX, {}),
+        (np.array([7.0, 0.0]), MATRIX, {"side": "right", "sorter": np.array([1, 0])}),
+    ],
+    "stack": [([MATRIX, MATRIX.astype(np.float32)], {"axis": axis}) for axis in (0, 1, -1)],
     "sort": [(MATRIX, {}), (MATRIX, {"axis": 0, "descending": True, "stable": False})],
     "sum": [(MATRIX, keywords) for keywords in REDUCED] + [(np.int8([100, 100]), {})],
 }

@@ -119,6 +119,9 @@ class CpuBackend(Backend):
         array.fill(value)
         return array
 
+    def empty(self, shape: tuple[int, ...], dtype: Any) -> Array:
+        return np.empty(shape, dtype)
+
     def host(self, array: Array) -> HostArray:
         return np.asarray(array)
 
@@ -150,21 +153,22 @@ class CpuBackend(Backend):
     def partition(self, mask: Array, sizes: Array) -> tuple[Array, Array]:
         first = mask.nonzero()[0]
         counts = first.searchsorted(sizes.cumsum())
-        counts[1:] -= counts[:-1].copy()
+        counts[1:] = counts[1:] - counts[:-1]
         return np.concatenate([first, (~mask).nonzero()[0]]), np.concatenate(
             [counts, sizes - counts]
         )
 
     def segments(self, values: Array, sizes: Array, reduction: Reduction) -> Array:
-        filled = sizes.nonzero()[0]
+        filled, starts = sizes.nonzero()[0], np.add.accumulate(sizes) - sizes
         dtype = np.float64 if reduction == "sum" else values.dtype
+        if len(filled) == len(sizes):
+            return _REDUCERS[reduction].reduceat(values, starts, -1, dtype)
         result = np.zeros((*values.shape[:-1], len(sizes)), dtype)
-        starts = (sizes.cumsum() - sizes).take(filled)
-        result[..., filled] = _REDUCERS[reduction].reduceat(values, starts, -1, dtype)
+        result[..., filled] = _REDUCERS[reduction].reduceat(values, starts[filled], -1, dtype)
         return result
 
     def scatter_max(self, positions: Array, values: Array, size: int) -> Array:
-        greatest = np.full(size, -np.inf, values.dtype)
+        greatest = self.full(size, -np.inf, values.dtype)
         np.maximum.at(greatest, positions, values)
         return greatest
 

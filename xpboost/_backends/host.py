@@ -34,6 +34,11 @@ def _reduction(ufunc: Any) -> Any:
 DIRECT = {
     "any": _reduction(np.logical_or),
     "argmin": lambda x, /, *, axis=None, keepdims=False: x.argmin(axis, keepdims=keepdims),
+    "argsort": lambda x, /, *, axis=-1, descending=False, stable=True: (
+        standard.argsort(x, axis=axis, descending=True, stable=stable)
+        if descending
+        else x.argsort(axis, "stable" if stable else None)
+    ),
     "astype": lambda x, dtype, /, *, copy=True, device=None: x.astype(dtype, copy=copy),
     "concat": lambda arrays, /, *, axis=0: np.concatenate(arrays, axis),
     "cumulative_sum": _cumulative_sum,
@@ -44,7 +49,11 @@ DIRECT = {
         x.reshape(shape) if copy is None else x.reshape(shape, copy=copy)
     ),
     "round": lambda x, /: np.rint(x) if x.dtype.kind in "fc" else x.copy(),
+    "searchsorted": lambda x1, x2, /, *, side="left", sorter=None: x1.searchsorted(
+        x2, side, sorter
+    ),
     "sort": _sort,
+    "stack": lambda arrays, /, *, axis=0: np.stack(arrays, axis) if axis else np.array(arrays),
     "sum": lambda x, /, *, axis=None, dtype=None, keepdims=False: np.add.reduce(
         x, axis, dtype, keepdims=keepdims
     ),

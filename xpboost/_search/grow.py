@@ -138,7 +138,7 @@ class Grower:
         """The level of some nodes, which have these shares of the weight."""
         scale = nodes.scale / weights
         if sample.targets is not None:
-            scale[1:] *= nodes.half_unit / nodes.half_spans()
+            scale[1:] *= nodes.half_unit / nodes.half_span
         level = Level(self.criterion, sample, rows, nodes.size.astype(np.int64), totals, scale)
         if self.constraints.directions is not None:
             level.means, level.limited = nodes.limits(weights)
@@ -147,7 +147,7 @@ class Grower:
     def _gains(self, sample: Sample, nodes: Nodes, gains: HostArray) -> HostArray:
         """Gains as a model stores them."""
         if sample.targets is not None:
-            gains = gains * (nodes.half_spans() / sample.targets.half_gain_unit) ** 2
+            gains = gains * (nodes.half_span / sample.targets.half_gain_unit) ** 2
         return np.maximum(gains, 0.0)
 
     def _label(self, node_of_row: Array, rows: Array, labels: HostArray, sizes: HostArray) -> None:
@@ -168,21 +168,22 @@ class Grower:
     ) -> tuple[Level, Nodes, HostArray]:
         """The level of some children, those nodes, and their shares of the weight."""
         sample, nodes, sizes = above.sample, children[chosen], children.size.astype(np.int64)
-        starts, spans = sizes.cumsum() - sizes, self.backend.spans
-        weights, afresh = nodes.shares().sum(axis=0), np.zeros(len(chosen), bool)
-        if sample.targets is not None:
+        starts, own_sizes, spans = sizes.cumsum() - sizes, sizes[chosen], self.backend.spans
+        if sample.targets is None:
+            weights, afresh = nodes.shares().sum(axis=0), np.zeros(len(chosen), bool)
+        else:
             weights = nodes.shares()[0]
-            afresh = (nodes.half_spans() < _LEAST_SPREAD * nodes.half_unit) | (
-                nodes.size <= _FEW_ROWS
-            )
+            afresh = (nodes.half_span < _LEAST_SPREAD * nodes.half_unit) | (nodes.size <= _FEW_ROWS)
 
-        n_large = count_large(self.ledger, sizes[chosen]) if self._has_small_nodes else len(chosen)
+        n_large = count_large(self.ledger, own_sizes) if self._has_small_nodes else len(chosen)
         kept = min(n_large, _KEPT_TOTALS // (self.ledger.n_channels * self.index.n_blocks))
-        known = self._totals(above, rows, starts, sizes, chosen[:kept][~afresh[:kept]].tolist())
-        own_rows = spans(rows, starts[chosen], sizes[chosen])
-        if len(some := chosen[afresh]):
+        wanted = chosen[:kept][~afresh[:kept]].tolist()
+        known = self._totals(above, rows, starts, sizes, wanted) if wanted else {}
+        own_rows = spans(rows, starts[chosen], own_sizes)
+        if len(marked := afresh.nonzero()[0]):
+            some = chosen[marked]
             moved = own_rows if len(some) == len(chosen) else spans(rows, starts[some], sizes[some])
-            sample = self._measured_afresh(sample, nodes, afresh, moved)
+            sample = self._measured_afresh(sample, nodes, marked, moved)
         totals = [known.get(child) for child in chosen[:n_large].tolist()]
         return self._level(sample, nodes, weights, own_rows, totals), nodes, weights
 
@@ -217,14 +218,17 @@ class Grower:
         """The sample with some nodes' targets measured from their own means, by their own spans."""
         backend, gather, own = self.backend, self.backend.gather, nodes[marked]
         assert sample.targets is not None
-        nodes.centre[marked], nodes.half_unit[marked] = measure = own.targets()[1], own.half_spans()
-        of_rows = (backend.repeat(backend.array(a), own.size.astype(np.int64)) for a in measure)
+        nodes.centre[marked], nodes.half_unit[marked] = measure = own.targets()[1], own.half_span
+        sizes = own.size.astype(np.int64)
+        of_rows = (backend.repeat(backend.array(a), sizes) for a in measure)
         shares = shares_of(gather(sample.targets.values, rows), *of_rows)
         amounts = three_channels(backend.xp, gather(sample.weights[0, :], rows), shares)
-        weights = backend.xp.asarray(sample.weights, copy=True)
+        weights = backend.xp.astype(sample.weights, sample.weights.dtype)
         for channel in (1, 2):
             backend.assign(weights[channel, :], rows, amounts[channel, :])
-        return replace(sample, weights=weights)
+        return Sample(
+            weights, sample.totals, sample.scale, sample.counts, sample.drawn, sample.targets
+        )
 
     def _finished(
         self,

@@ -145,7 +145,7 @@ class Judge:
     ) -> Candidates:
         """The cuts with these totals and (sides, a, b) keys, less some that cannot win.
 
-        Only `thresholds` have a direction to keep.
+        `nodes` is (1, b) here. Only `thresholds` have a direction to keep.
         """
         backend, xp = self.backend, self.xp
         criterion = self.criterion(nodes)
@@ -168,9 +168,10 @@ class Judge:
 
         left = xp.reshape(left, (left.shape[0], -1))
         left = left if kept is None else backend.gather(left, kept, 1)
-        return Candidates(
-            listed(gains), listed(keys), left, None if nodes is None else listed(nodes)
-        )
+        if nodes is not None:
+            places = backend.arange(left.shape[1]) if kept is None else kept
+            nodes = backend.gather(nodes[0, :], places % shape[2])
+        return Candidates(listed(gains), listed(keys), left, nodes)
 
     def winners(self, parts: list[Candidates]) -> tuple[Array, Array, Array, Array]:
         """Each node's best gain, or -1; and the gain, key and totals of the first tie with it."""

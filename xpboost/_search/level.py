@@ -90,7 +90,7 @@ def search_level(search: Search, level: Level, run: Run) -> Cuts:
 
     if n_nodes == 1:
         return answer(slice(0, 1))
-    batches = _batches(np.ones(n_large), search.nodes_at_once, 0)
+    batches = _batches(np.ones(n_large), search.nodes_at_once, 0) if n_large else []
     cells = len(ledger.index.n_categories) * max(2, ledger.n_channels // 2)
     room = min(backend.chunk_cells // cells, small.MOST_ROWS // 2)
     batches += _batches(level.sizes[n_large:] + 2, room, n_large)
@@ -104,6 +104,8 @@ def _batches(costs: HostArray, room: int, first: int) -> list[slice]:
         return []
     running = costs.cumsum()
     count = -(-int(running[-1]) // max(room, 1))
+    if count == 1:
+        return [slice(first, first + len(costs))]
     marks = np.searchsorted(running, np.arange(1, count) * (running[-1] / count), "right")
     edges = sorted({0, *marks.tolist(), len(costs)})
     return [slice(first + start, first + stop) for start, stop in itertools.pairwise(edges)]

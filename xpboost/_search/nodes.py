@@ -12,7 +12,7 @@ from .mask import NO_LIMIT, Constraints
 from .partition import Division
 from .totals import Sample
 
-_FACTS = 8
+_FACTS = 9
 
 
 def _line(number: int | slice) -> Any:
@@ -36,6 +36,7 @@ class Nodes:
     low, high = _line(2), _line(3)  # the range of the targets
     centre, half_unit = _line(4), _line(5)  # how the channels measure them, as in `Targets`
     least_mean, most_mean = _line(6), _line(7)  # the limits that monotonic constraints have set
+    half_span = _line(8)  # half that range, or the unit if the targets are all equal
     totals = _line(slice(_FACTS, None))  # (channels, nodes); unknown for the root
 
     @classmethod
@@ -45,7 +46,8 @@ class Nodes:
         own = sample.targets
         # A classifier's means lie in [-1, 1]. This measure leaves them as they are.
         measure = (own.low, own.high, own.centre, own.half_unit) if own else (-0.5, 0.5, 0.0, 0.5)
-        table = np.array([size, mass, *measure, -np.inf, np.inf])[:, None]
+        half_span = measure[1] / 2 - measure[0] / 2 or measure[3]
+        table = np.array([size, mass, *measure, -np.inf, np.inf, half_span])[:, None]
         return cls(table, criterion, rules, sample.scale[:, None])
 
     def having(self, table: HostArray) -> Self:
@@ -53,13 +55,14 @@ class Nodes:
         return type(self)(table, self.criterion, self.constraints, self.scale)
 
     def __getitem__(self, chosen: Any) -> Self:
-        return self.having(self.table[:, chosen])
+        return self.having(self.table.take(chosen, axis=1))
 
     def halves(self, left: HostArray, overall: HostArray) -> Self:
         """Every node's left child, then every right one, with only their totals changed."""
-        facts = self.table[:_FACTS]
-        sides = np.concatenate([facts, left]), np.concatenate([facts, overall - left])
-        return self.having(np.concatenate(sides, axis=1))
+        table = np.empty((_FACTS + len(left), 2, left.shape[1]))
+        table[:_FACTS] = self.table[:_FACTS, None]
+        table[_FACTS:, 0], table[_FACTS:, 1] = left, overall - left
+        return self.having(table.reshape(len(table), -1))
 
     def children(self, division: Division) -> Self:
         """The children that a division gives these nodes, in its order."""
@@ -69,6 +72,8 @@ class Nodes:
         children.size, children.mass = found.sizes, found.masses
         if found.lows is not None:
             children.low, children.high = found.lows, found.highs
+            spans = found.highs / 2 - found.lows / 2
+            children.half_span = np.where(spans > 0, spans, children.half_unit)
         if (directions := self.constraints.directions) is not None:
             # Below a constrained threshold, all means keep to their side of its children's middle.
             rises = [
@@ -83,11 +88,6 @@ class Nodes:
     def shares(self) -> HostArray:
         """The scaled totals, without the counting channel."""
         return np.asarray(self.totals[: len(self.scale)] * self.scale)
-
-    def half_spans(self) -> HostArray:
-        """Half the range of each node's targets, or their unit if they are all equal."""
-        spans = self.high / 2 - self.low / 2
-        return np.where(spans > 0, spans, self.half_unit)
 
     def means(self) -> HostArray:
         """The mean target of each node."""
@@ -105,6 +105,6 @@ class Nodes:
         """A request's `means` and `limited`, for nodes with these shares of the weight."""
         limits = np.array([self.least_mean, self.most_mean])
         with np.errstate(over="ignore"):
-            means = shares_of(limits, self.centre, self.half_spans()).clip(-NO_LIMIT, NO_LIMIT)
+            means = shares_of(limits, self.centre, self.half_span).clip(-NO_LIMIT, NO_LIMIT)
         smoothing = self.constraints.smoothing / weights
         return np.concatenate([smoothing[None], means]), bool(np.isfinite(limits).any())

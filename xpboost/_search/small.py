@@ -2,7 +2,7 @@
 
 A node with fewer rows than a feature has blocks gains nothing from block totals. Instead, one sort
 of (node, rank, row) keys puts the rows of many such nodes in order, for every feature. They are cut
-into short runs, which are bounded and compared as in narrow.py.
+into short runs, which are compared. If there are many, bounds first drop those that cannot win.
 """
 
 from collections.abc import Iterator
@@ -22,6 +22,9 @@ MOST_ROWS = 2**15
 _ROW_BITS, _RANK_BITS = 17, 31
 # Longer runs mean fewer bounds, but more padding and larger matrices.
 _SHORT_RUN, _LONG_RUN, _LONG_RUN_NODE = 4, 8, 48
+# Bounds do not pay for nodes of this many rows, most of whose runs survive, nor for a request whose
+# runs can all be compared in the time of this many array calls.
+_TINY_NODE, _NARROWING_CALLS = 6, 20
 
 
 class Ranks:
@@ -64,75 +67,79 @@ class RowSearch:
     def __init__(self, ledger: Ledger, ranks: Ranks, request: Request) -> None:
         self.index, self.ranks, self.backend = ledger.index, ranks, ledger.backend
         backend, xp, sizes = ledger.backend, ledger.backend.xp, np.array(request.sizes)
-        n_listed, numbers = int(sizes.sum()), backend.arange(len(sizes))
-        self.length = _LONG_RUN if n_listed >= _LONG_RUN_NODE * len(sizes) else _SHORT_RUN
+        n_listed, numbers = request.rows.shape[0], backend.arange(len(sizes))
+        usual, cells = n_listed / len(sizes), n_listed * ranks.table.shape[0] * ledger.n_channels
+        self.narrows = usual > _TINY_NODE and cells > _NARROWING_CALLS * backend.call_cells
+        self.length = _LONG_RUN if self.narrows and usual >= _LONG_RUN_NODE else _SHORT_RUN
         self.n_runs = -(-sizes // self.length)
         padding = self.n_runs * self.length - sizes
 
         # The rows are followed by the padding of every node, and then by one row for gaps.
-        self.nodes = backend.repeat(xp.concat([numbers, numbers]), np.append(sizes, padding))
-        extra = backend.full(int(padding.sum()) + 1, self.index.n_rows, xp.int64)
-        self.rows = xp.concat([request.rows, extra])
-        real = self.rows < self.index.n_rows
-        rows = xp.minimum(self.rows, self.index.n_rows - 1)
-        weights = ledger.spread(request.weights, request.counts, rows[None, :], real)[:, 0, :]
-        self.weights = xp.astype(weights, xp.int64)
-        self.overall = backend.segments(weights[:, :n_listed], backend.array(sizes), "sum")
+        self.nodes = backend.repeat(xp.concat([numbers, numbers]), np.concatenate([sizes, padding]))
+        n_extra = self.nodes.shape[0] + 1 - n_listed
+        self.rows = xp.concat([request.rows, backend.full(n_extra, self.index.n_rows, xp.int64)])
+        rows, real = xp.minimum(self.rows, self.index.n_rows - 1), self.rows < self.index.n_rows
+        self.weights = ledger.spread(request.weights, request.counts, rows[None, :], real)[:, 0, :]
+        self.overall = backend.segments(self.weights[:, :n_listed], backend.array(sizes), "sum")
 
     def candidates(self, judge: Judge, picker: Picker) -> Iterator[Candidates]:
         """The scored thresholds, in batches of bounded size."""
-        backend, xp, gather, length = (
-            self.backend,
-            self.backend.xp,
-            self.backend.gather,
-            self.length,
-        )
+        backend, xp, gather = self.backend, self.backend.xp, self.backend.gather
         n_channels, n_features = self.weights.shape[0], self.ranks.table.shape[0]
         if n_features == 0:
             return
-        keys = xp.astype(gather(self.ranks.table, self.rows[:-1], 1), xp.int64)
+        values, weights = self._sorted_runs()
+        sums = xp.reshape(xp.sum(weights, axis=1), (n_channels, 1, n_features, -1))
+        before, n_runs = self._before(sums), sums.shape[3]
+
+        def runs(values: Array, weights: Array, before: Array, lines: Array) -> Runs:
+            features, own = gather(self.ranks.features[:, 0], lines)[None, :], values[:-1, :]
+            positions = (own & 2**_RANK_BITS - 1) + features * self.index.n_rows
+            nodes = None if judge.n_nodes == 1 else values[:1, :] >> _RANK_BITS
+            return Runs(own, weights, before, own != values[1:, :], positions, nodes, features)
+
+        flat = xp.reshape(before, (n_channels, 1, 1, -1))
+        if not self.narrows:
+            lines = backend.arange(flat.shape[3]) // n_runs
+            yield compare(judge, runs(values, weights, flat, lines))
+            return
+
+        nodes = None if judge.n_nodes == 1 else values[:1, :n_runs] >> _RANK_BITS
+        gains, bounds = judge.survey(before, before + sums, nodes, self.ranks.features)
+        judge.raise_bar(gains, nodes, xp.reshape(values[-2, :] != values[-1, :], gains.shape))
+        alive = xp.reshape(bounds >= judge.bar_of(nodes), (-1,)) & (values[0, :] != values[-1, :])
+        for kept in picker.batches("small", alive, self.length * max(self.length // 2, n_channels)):
+            own = gather(values, kept, 1), gather(weights, kept, 2), gather(flat, kept, 3)
+            yield compare(judge, runs(*own, kept // n_runs))
+
+    def _sorted_runs(self) -> tuple[Array, Array]:
+        """The values and the (channels, length, runs) weights of the runs of each feature in turn.
+
+        A value is a node and a rank, so it compares as the feature's own does. Each run's `length`
+        values are followed by the next one. Gaps have no weight here, since the judge adds it.
+        """
+        backend, xp, length = self.backend, self.backend.xp, self.length
+        keys = xp.astype(backend.gather(self.ranks.table, self.rows[:-1], 1), xp.int64)
         keys <<= _ROW_BITS
         keys |= self.nodes << _ROW_BITS + _RANK_BITS | backend.arange(self.nodes.shape[0])
-        keys = xp.reshape(xp.sort(keys, axis=1, stable=False), (-1,))
-        by_run = xp.permute_dims(xp.reshape(keys, (n_features, -1, length)), (2, 0, 1))
-
-        # Arrays are (features, runs) from here on.
-        sums = xp.sum(self._weights(by_run), axis=1)[:, None, ...]
-        running = xp.cumulative_sum(sums, axis=3)
-        before = running - sums
-        first_run = backend.repeat(backend.array(np.cumsum(self.n_runs) - self.n_runs), self.n_runs)
-        earlier = gather(before, first_run, 3)
-        before, after = (xp.astype(edges - earlier, xp.float64) for edges in (before, running))
-        nodes = (
-            None if judge.n_nodes == 1 else gather(self.nodes, by_run[0, :1, :] & 2**_ROW_BITS - 1)
-        )
-        n_runs, first = by_run.shape[2], by_run[0, ...] >> _ROW_BITS
-        following = xp.concat([first[:, 1:], first[:, :1] - 1], axis=1)
-        legal = by_run[-1, ...] >> _ROW_BITS != following
-        gains, bounds = judge.survey(before, after, nodes, self.ranks.features)
-        judge.raise_bar(gains, nodes, legal)
-        alive = xp.reshape((bounds >= judge.bar_of(nodes)) & (first != following), (-1,))
-
-        before, steps = xp.reshape(before, (n_channels, 1, 1, -1)), backend.arange(length + 1)
-        for kept in picker.batches("small", alive, length * max(length // 2, n_channels)):
-            own = gather(keys, xp.minimum(kept * length + steps[:, None], keys.shape[0] - 1))
-            values = own >> _ROW_BITS  # they compare as the feature's values do
-            features = gather(self.ranks.features[:, 0], kept // n_runs)[None, :]
-            runs = Runs(
-                values[:-1, :],
-                xp.astype(self._weights(own[:-1, :]), xp.float64),
-                gather(before, kept, 3),
-                values[:-1, :] != values[1:, :],
-                (values[:-1, :] & 2**_RANK_BITS - 1) + features * self.index.n_rows,
-                None if nodes is None else values[:1, :] >> _RANK_BITS,
-                features,
-            )
-            yield compare(judge, runs)
-
-    def _weights(self, keys: Array) -> Array:
-        """The (channels, ...) weights of the rows in some keys. The judge adds those of gaps."""
-        rows = keys & 2**_ROW_BITS - 1
+        keys = xp.reshape(xp.sort(keys, axis=1, stable=False), (-1, length))
+        values = backend.empty((length + 1, keys.shape[0]), xp.int64)
+        values[:-1, :] = keys.T
+        values[-1, :-1] = values[0, 1:]
+        values[-1, -1] = -1
+        rows = values[:-1, :] & 2**_ROW_BITS - 1
+        values >>= _ROW_BITS
         if self.index.has_gaps:
-            is_gap = keys >> _ROW_BITS & 2**_RANK_BITS - 1 == self.index.n_rows
-            rows = self.backend.xp.where(is_gap, self.rows.shape[0] - 1, rows)
-        return self.backend.gather(self.weights, rows, 1)
+            is_gap = values[:-1, :] & 2**_RANK_BITS - 1 == self.index.n_rows
+            rows = xp.where(is_gap, self.rows.shape[0] - 1, rows)
+        return values, backend.gather(self.weights, rows, 1)
+
+    def _before(self, sums: Array) -> Array:
+        """The node's totals left of each run, from the runs' (channels, 1, features, runs) sums."""
+        backend, xp = self.backend, self.backend.xp
+        whole = xp.astype(sums, xp.int64)
+        running = xp.cumulative_sum(whole, axis=3)
+        running -= whole
+        first_run = backend.repeat(backend.array(self.n_runs.cumsum() - self.n_runs), self.n_runs)
+        running -= backend.gather(running, first_run, 3)
+        return xp.astype(running, xp.float64)
