@@ -162,6 +162,7 @@ CALLS = {
     "concat": [([MATRIX, MATRIX.astype(np.float32)], {"axis": axis}) for axis in (0, 1, None)],
     "cumulative_sum": [
         (np.int8([100, 100]), {}),
+        (np.int8([100, 100]), {"include_initial": True}),
         (MATRIX, {"axis": -1, "dtype": np.float32}),
         (MATRIX, {"axis": 0, "include_initial": True}),
     ],

@@ -62,7 +62,9 @@ class TiledTally:
         folded = 1 if channels is None else n_channels
 
         def make_tile(features: slice) -> _Tile:
-            start, stop = int(dense.first[features.start]), int(dense.first[features.stop])
+            # From bin 0, a lone tile covers whole lines of the totals, which are quicker to add to.
+            start = int(dense.first[features.start]) if features.start else 0
+            stop = int(dense.first[features.stop])
             dtype: Any = np.uint16 if (stop - start) * folded <= 2**16 else np.int32
             cells = dense.codes[features].astype(dtype)
             cells += (dense.first[features, None] - start).astype(dtype)

@@ -22,9 +22,10 @@ def _sort(x: Any, /, *, axis: int = -1, descending: bool = False, stable: bool =
 def _cumulative_sum(
     x: Any, /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
 ) -> Any:
-    if include_initial or (axis is None and x.ndim != 1):
+    if x.ndim != 1 and (include_initial or axis is None):
         return standard.cumulative_sum(x, axis=axis, dtype=dtype, include_initial=include_initial)
-    return np.add.accumulate(x, axis or 0, dtype)
+    sums = np.add.accumulate(x, axis or 0, dtype)
+    return np.concatenate([np.zeros(1, sums.dtype), sums]) if include_initial else sums
 
 
 def _reduction(ufunc: Any) -> Any:

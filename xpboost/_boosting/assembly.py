@@ -11,7 +11,7 @@ from .._inputs.request import Settings
 from .._model.algorithms import ALGORITHMS
 from .._model.model import Model
 from .._model.schema import Schema
-from .._model.tables import SparseTable, Table
+from .._model.tables import DenseTable, SparseTable, Table
 from .._search.criteria import Criterion, SquaredError
 from .._search.grow import Grower
 from .._search.index import dense_index, sparse_index
@@ -73,6 +73,8 @@ def assemble(
         directions = np.zeros(len(task.schema.kinds), np.int8)
         directions[list(given)] = list(given.values())
     constraints = Constraints(settings.least_leaf, directions, 2 * smoothing, features.start)
+    if not isinstance(table, SparseTable):
+        table = DenseTable(table.backend, ledger.index.matrix)  # whose columns may be quicker
     splitter = (make_splitter or Splitter)(ledger, table, data.masses(), constraints)
     return booster, Grower(splitter, criterion, settings.max_depth)
 
@@ -94,8 +96,9 @@ def _ledger(
     if isinstance(whole, SparseTable):
         return Ledger(*sparse_index(backend, whole.matrix, n_channels, depth), channels, n_channels)
     n_categories = np.array([task.schema.n_categories(feature) for feature in features])
-    # Only a weighted stump finds its rows without reading the column.
-    reads_columns = depth > 1 or task.settings.resample
+    # A weighted stump finds its rows without reading the column, unless it is AdaBoost.R2's.
+    is_sum = ALGORITHMS[task.settings.algorithm].is_sum
+    reads_columns = depth > 1 or task.settings.resample or not is_sum
     matrix = backend.by_columns(whole.matrix) if reads_columns else whole.matrix
     index, codes = dense_index(backend, backend.exact(matrix), n_categories, n_channels, depth)
     return Ledger(index, codes, channels, n_channels)

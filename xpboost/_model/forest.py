@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from .._backends import Array, Backend, HostArray
-from .ensemble import Learner
+from .ensemble import Learner, Split
 from .tables import Table
 
 ROW_CELLS = 20
@@ -156,6 +156,9 @@ def leaf_of_row(table: Table, learner: Learner) -> Array:
     backend = table.backend
     if len(learner.nodes) == 1:
         return backend.full(table.n_rows, 0, backend.xp.int64)
+    split = learner.nodes[0].split
+    if len(learner.nodes) == 3 and split is not None and split.categories is None:
+        return _sides(table, split)
     forest = Forest(backend, [learner], table.single)
     numbers = forest.payload(backend, np.arange(len(learner.values)))
     read = table.reader(forest.features)
@@ -166,3 +169,13 @@ def leaf_of_row(table: Table, learner: Learner) -> Array:
 
     chunks = backend.chunks(table.n_rows, 2 * len(forest.features))
     return backend.join(backend.map(leaves, chunks))
+
+
+def _sides(table: Table, split: Split) -> Array:
+    """`leaf_of_row` for one threshold. Making a `Forest` takes as long as a small round."""
+    backend, xp = table.backend, table.backend.xp
+    column = table.reader(np.array([split.feature]))(slice(None))[0, :]
+    column = backend.exact(column) if near_zero(np.array(split.threshold)) else column
+    column = xp.astype(column, xp.float64, copy=False)
+    right = column > split.threshold if split.missing_left else ~(column <= split.threshold)
+    return xp.astype(right, xp.int64)
