@@ -94,7 +94,8 @@ def search_level(search: Search, level: Level, run: Run) -> Cuts:
     cells = len(ledger.index.n_categories) * max(2, ledger.n_channels // 2)
     room = min(backend.chunk_cells // cells, small.MOST_ROWS // 2)
     batches += _batches(level.sizes[n_large:] + 2, room, n_large)
-    each = int(level.sizes.sum()) * cells // len(batches)
+    # Most of a request's arrays have an entry for each run or block, and not for each value.
+    each = int(level.sizes.sum()) * cells // len(batches) // 4
     return join_cuts(ledger, backend.map(answer, batches, each))
 
 

@@ -72,7 +72,7 @@ class Nodes:
         children.size, children.mass = found.sizes, found.masses
         if found.lows is not None:
             children.low, children.high = found.lows, found.highs
-            spans = found.highs / 2 - found.lows / 2
+            spans = children.high / 2 - children.low / 2
             children.half_span = np.where(spans > 0, spans, children.half_unit)
         if (directions := self.constraints.directions) is not None:
             # Below a constrained threshold, all means keep to their side of its children's middle.

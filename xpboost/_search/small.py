@@ -67,7 +67,7 @@ class RowSearch:
     def __init__(self, ledger: Ledger, ranks: Ranks, request: Request) -> None:
         self.index, self.ranks, self.backend = ledger.index, ranks, ledger.backend
         backend, xp, sizes = ledger.backend, ledger.backend.xp, np.array(request.sizes)
-        n_listed, numbers = request.rows.shape[0], backend.arange(len(sizes))
+        n_listed, numbers = sum(request.sizes), backend.arange(len(sizes))
         usual, cells = n_listed / len(sizes), n_listed * ranks.table.shape[0] * ledger.n_channels
         self.narrows = usual > _TINY_NODE and cells > _NARROWING_CALLS * backend.call_cells
         self.length = _LONG_RUN if self.narrows and usual >= _LONG_RUN_NODE else _SHORT_RUN
