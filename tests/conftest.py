@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from xpboost._backends import backend_of, to_host
-from xpboost._search import index, narrow
+from xpboost._search import index, narrow, small
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 
@@ -81,6 +81,7 @@ def set_blocks(monkeypatch):
 
     def choose(rows, grouped=False, narrowed=True):
         monkeypatch.setattr(narrow, "_is_worth_narrowing", lambda *shape: narrowed)
+        monkeypatch.setattr(small, "_is_worth_narrowing", lambda *shape: narrowed)
         monkeypatch.setattr(index, "block_rows_for", lambda *shape: rows)
         monkeypatch.setattr(narrow, "_is_worth_grouping", lambda *shape: grouped)
 

@@ -8,6 +8,10 @@ from scipy import sparse
 from xpboost import AdaBoostClassifier
 from xpboost._backends import Backend, replay
 from xpboost._boosting.weights import ClassWeights
+from xpboost._model.ensemble import Ensemble, Learner, Node, Split
+from xpboost._model.forest import leaf_of_row
+from xpboost._model.scoring import leaf_numbers
+from xpboost._model.tables import DenseTable
 from xpboost._search import compare, criteria, grow, level
 from xpboost._search.best import Search
 from xpboost._search.index import dense_index
@@ -82,6 +86,25 @@ def test_blocks_end_between_values_and_long_ones_are_uniform(on, kind):
         assert len(missing) == np.isnan(missing).sum() == np.isnan(X[:, feature]).sum()
         assert all(present[i].max() < present[i + 1].min() for i in range(len(present) - 1))
         assert all(len(values) <= index.block_rows or np.ptp(values) == 0 for values in present)
+
+
+def test_a_feature_of_few_values_has_a_block_for_each(on):
+    column = np.repeat([0.0, 1, 2, 3, 4, 5, np.nan], [1500, 1, 2, 1, 1490, 3, 3])
+    index, _ = dense_index(on.backend, on(column[:, None]), np.zeros(1, int), 2)
+    assert np.diff(index.block_start[1:]).tolist() == [1500, 1, 2, 1, 1490, 3, 3]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("missing_left", [False, True])
+@pytest.mark.parametrize("threshold", [0.1, 0.0, 1e-42, np.inf])
+def test_a_stump_sends_rows_where_a_forest_does(on, threshold, missing_left, dtype):
+    edge = dtype(min(threshold, 9))
+    values = np.array([np.nextafter(edge, dtype(-9)), edge, np.nextafter(edge, dtype(99)), np.nan])
+    table = DenseTable(on.backend, on(values.astype(dtype)[:, None]))
+    nodes = [Node(1.0, Split(0, threshold, missing_left), 1), Node(0.5), Node(0.5)]
+    stump = Learner(nodes, np.zeros((2, 1)), 1.0, 0.0)
+    expected = leaf_numbers(Ensemble([stump], np.zeros(1)), table)[:, 0]
+    assert_array_equal(on.back(leaf_of_row(table, stump)), expected)
 
 
 @pytest.mark.parametrize("layout", ["dense", "sparse"])
@@ -214,9 +237,9 @@ def test_large_and_small_nodes_get_the_same_splits(
     X[1000:] = X[:500]  # some nodes are impure, but cannot be split
     model = estimator(algorithm, 3, max_depth=12, categorical_features=categorical)
     expected = rounds_of(model.fit(X, y))
-    for (name, choice), grouped in zip(CHOICES.items(), [True, False, False], strict=True):
-        set_blocks(48, grouped)
-        monkeypatch.setattr(grow, "count_large", choice)
+    for name, narrowed in [("large", True), ("small", True), ("small", False), ("both", True)]:
+        set_blocks(48, name == "large", narrowed)
+        monkeypatch.setattr(grow, "count_large", CHOICES[name])
         monkeypatch.setattr(grow, "_KEPT_TOTALS", 2**24 if name == "large" else 2**11)
         assert rounds_of(model.fit(X, y)) == expected
 

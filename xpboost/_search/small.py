@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._backends import Array, Picker
+from .._backends import Array, Backend, Picker
 from .compare import Runs, compare
 from .index import Index
 from .judge import Candidates, Judge
@@ -22,9 +22,11 @@ MOST_ROWS = 2**15
 _ROW_BITS, _RANK_BITS = 17, 31
 # Longer runs mean fewer bounds, but more padding and larger matrices.
 _SHORT_RUN, _LONG_RUN, _LONG_RUN_NODE = 4, 8, 48
-# Bounds do not pay for nodes of this many rows, most of whose runs survive, nor for a request whose
-# runs can all be compared in the time of this many array calls.
-_TINY_NODE, _NARROWING_CALLS = 6, 20
+
+
+def _is_worth_narrowing(backend: Backend, n_weights: int, rows_per_node: float) -> bool:
+    # Bounds cost as much as comparing the weights of 20 array calls, and spare few in tiny nodes.
+    return n_weights > 20 * backend.call_cells and rows_per_node > 6
 
 
 class Ranks:
@@ -69,7 +71,7 @@ class RowSearch:
         backend, xp, sizes = ledger.backend, ledger.backend.xp, np.array(request.sizes)
         n_listed, numbers = sum(request.sizes), backend.arange(len(sizes))
         usual, cells = n_listed / len(sizes), n_listed * ranks.table.shape[0] * ledger.n_channels
-        self.narrows = usual > _TINY_NODE and cells > _NARROWING_CALLS * backend.call_cells
+        self.narrows = _is_worth_narrowing(backend, cells, usual)
         self.length = _LONG_RUN if self.narrows and usual >= _LONG_RUN_NODE else _SHORT_RUN
         self.n_runs = -(-sizes // self.length)
         padding = self.n_runs * self.length - sizes
