@@ -53,7 +53,8 @@ def test_text_columns_are_inputs_of_their_own():
     X = pd.DataFrame({"city": city, "label": rng.random(500), "id": np.arange(500).astype(str)})
     X["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(99, size=500), "D")
     y = np.where(X.city.isin(["", "Cork"]) ^ (X.label > 0.8) ^ (X.day.dt.month > 3), "yes", "nö")
-    model = AdaBoostClassifier(20, max_depth=2).fit(X, y)
+    with pytest.warns(UserWarning, match="'id' holds 500 different whole numbers"):
+        model = AdaBoostClassifier(20, max_depth=2).fit(X, y)
     X.loc[:5, "city"] = "Oslo"
     inputs = export.to_inputs(model, X)
     assert list(inputs) == ["city", "_label", "id", "day"]

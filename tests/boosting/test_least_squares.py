@@ -120,3 +120,10 @@ def test_early_stopping_keeps_the_least_validation_error(on):
     errors = model.history_["validation"]
     assert (model.stop_reason_, model.n_estimators_) == ("early_stopping", errors.argmin() + 1)
     assert np.mean((model.predict(X[300:]) - y[300:]) ** 2) == pytest.approx(errors.min())
+
+
+def test_too_few_rows_for_a_split_get_a_warning():
+    X, y = problem(0, 30, classes=0)
+    with pytest.warns(UserWarning, match="predicts the mean of y. Either min_samples_leaf=20"):
+        model = LSBoostRegressor().fit(X, y)
+    assert model.predict(X) == pytest.approx(y.mean())

@@ -290,3 +290,48 @@ def expected_failures(model):
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore:divide by zero:RuntimeWarning:sklearn")
+@pytest.mark.filterwarnings("ignore:Boosting did not converge")
+@pytest.mark.parametrize("rate", [1.0, 1.2])
+@pytest.mark.parametrize(("classes", "absent"), [(2, 0), (2, 1), (3, 0), (4, 2)])
+def test_a_class_of_no_weight_is_still_a_class(classes, absent, rate):
+    X, y = untied(classes=classes)
+    ours, theirs = both(None, X, y, (y != absent) * 1.0, n_estimators=8, learning_rate=rate)
+    assert_array_equal(ours.classes_, theirs.classes_)
+    assert_allclose(ours.estimator_weights_, theirs.estimator_weights_)
+    assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-9, strict=True)
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-9, strict=True)
+
+
+def test_bagging_whose_samples_may_lack_a_class():
+    X, y = untied()
+    y = np.arange(len(y)) < 5
+    bagging = ensemble.BaggingClassifier(AdaBoostClassifier(), 20, max_samples=0.1, random_state=0)
+    assert bagging.fit(X, y).decision_function(X).shape == y.shape
+
+
+@pytest.mark.parametrize("form", ["text", "category", "ordered", "array"])
+def test_whatever_spells_a_number_is_one(form):
+    pd = pytest.importorskip("pandas")
+    X, y = untied()
+    X = pd.DataFrame((X * 1000).astype(int), columns=list("abcde"))
+    spelled = {
+        "text": X.astype(str),
+        "category": X.astype("category"),
+        "ordered": X.astype(pd.CategoricalDtype(ordered=True)),
+        "array": X.to_numpy().astype(str),
+    }[form]
+    ours, theirs = both(None, spelled, y, n_estimators=8)
+    assert_allclose(ours.predict_proba(spelled), theirs.predict_proba(spelled), atol=1e-9)
+
+
+def test_a_frame_without_names_is_taken_by_position():
+    pd = pytest.importorskip("pandas")
+    X, y = untied()
+    named, unnamed = pd.DataFrame(X, columns=list("abcde")), pd.DataFrame(X)
+    for fitted, other in [(named, unnamed), (unnamed, named)]:
+        model = AdaBoostClassifier(n_estimators=5).fit(fitted, y)
+        with pytest.warns(UserWarning, match="feature names"):
+            assert_array_equal(model.predict(other), model.predict(fitted))

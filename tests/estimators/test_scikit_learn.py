@@ -26,9 +26,10 @@ def expected_failures(model):
     return {}
 
 
-@pytest.mark.filterwarnings("ignore:No split did better than chance")
+@pytest.mark.filterwarnings("ignore:No split")
 @parametrize_with_checks(
-    [estimator(algorithm, 20) for algorithm in [*ALGORITHMS, "r2", "ls"]],
+    [estimator(algorithm, 20) for algorithm in [*ALGORITHMS, "r2", "ls"]]
+    + [estimator("ls", 20, min_samples_leaf=1)],  # most checks have too few rows for the default
     expected_failed_checks=expected_failures,
 )
 def test_estimator_checks(estimator, check):

@@ -147,8 +147,8 @@ def test_names_with_digits_are_categories(values):
     assert kind_of(frame(values)) == "category"
 
 
-def test_a_column_of_markers_alone_is_empty():
-    assert kind_of(frame(["?", " "] * 150)) == "empty"
+def test_a_column_of_one_marker_is_empty():
+    assert kind_of(frame(["?"] * 300)) == "empty"
 
 
 def test_a_code_is_one_category_as_text_and_as_a_number():
@@ -228,3 +228,15 @@ def test_a_stored_schema_is_checked(change, message):
     change(document)
     with pytest.raises(FormatError, match=message):
         from_document(document)
+
+
+def test_amounts_whose_marker_is_in_other_rows_get_a_warning():
+    X = pd.read_csv(io.StringIO("c\n?\n" + "\n".join(map(str, ROWS * 7))))[1:]
+    with pytest.warns(UserWarning, match="'c' holds 300 different whole numbers as text"):
+        AdaBoostClassifier(3).fit(X.assign(other=AMOUNT), Y)
+
+
+@pytest.mark.parametrize("answers", [("None", "NA"), ("-", "?"), ("None", None)])
+def test_markers_with_no_number_among_them_are_categories(answers):
+    X = frame(np.where(Y, *answers), object)
+    assert AdaBoostClassifier(3).fit(X, Y).score(X, Y) == 1

@@ -26,15 +26,20 @@ def loss(model, X, y):
     return log_loss(y, model.predict_proba(X))
 
 
+def excess_loss(model, X, y):
+    """Over that of the best temperature for these rows."""
+    scores = model.decision_function(X)
+    margins = np.where(y, scores, -scores) / scores.std()
+    best = optimize.minimize_scalar(lambda t: -special.log_expit(t * margins).mean(), (0, 1)).fun
+    return loss(model, X, y) - best
+
+
 @pytest.mark.parametrize("depth", [1, 3, 5])
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_few_noisy_rows_get_nearly_the_best_temperature(algorithm, depth):
     X, y, X_new, y_new = logistic(240)
     model = AdaBoostClassifier(algorithm=algorithm, max_depth=depth).fit(X, y)
-    scores = model.decision_function(X_new)
-    margins = np.where(y_new, scores, -scores) / scores.std()
-    best = optimize.minimize_scalar(lambda t: -special.log_expit(t * margins).mean(), (0, 1)).fun
-    assert loss(model, X_new, y_new) < best + (0.02 if depth == 1 else 0.04)
+    assert excess_loss(model, X_new, y_new) < (0.02 if depth == 1 else 0.04)
 
 
 @pytest.mark.parametrize("rows", [1000, 4000])
@@ -93,3 +98,22 @@ def test_many_rows_are_thinned_whatever_their_order_and_form(on, monkeypatch, cl
     monkeypatch.setattr(cases, "_MOST_CASES", 10**6)
     monkeypatch.setattr(cases, "_MOST_SCORES", 10**6)
     assert model.fit(X, y, counts).temperature_ == pytest.approx(thinned, rel=0.05)
+
+
+@pytest.mark.parametrize("batch", [slice(2000, 2060), slice(2000, 2200), slice(1900, 2100)])
+@pytest.mark.parametrize("algorithm", ["discrete", "gentle"])
+def test_a_warm_start_on_a_new_batch_keeps_the_probabilities(algorithm, batch):
+    X, y, X_new, y_new = logistic(2200)
+    model = AdaBoostClassifier(algorithm=algorithm, warm_start=True).fit(X[:2000], y[:2000])
+    temperature = model.temperature_
+    model.set_params(n_estimators=101).fit(X[batch], y[batch])
+    assert model.truncate(100).temperature_ == pytest.approx(temperature)
+    assert excess_loss(model, X_new, y_new) < 0.02
+
+
+@pytest.mark.parametrize("rows", [300, 5000])
+def test_a_warm_start_on_the_same_rows_has_the_temperature_of_one_fit(rows):
+    X, y, _, _ = logistic(rows)
+    model = AdaBoostClassifier(37, warm_start=True).fit(X, y)
+    model.set_params(n_estimators=80).fit(X, y)
+    assert model.temperature_ == AdaBoostClassifier(80).fit(X, y).temperature_

@@ -80,13 +80,13 @@ def assemble(
 
 
 def _sampling(settings: Settings, data: Dataset) -> Sampling:
-    counts, as_theirs = None, settings.leaves_count_rows
+    counts, as_theirs = None, settings.as_scikit_learn
     if settings.least_leaf > 1 and data.counts is not None and not as_theirs:
         counts = data.backend.xp.ceil(data.counts)
     elif settings.least_leaf > 1:
         counts = data.backend.full(data.targets.shape[0], 1.0)
     seed = settings.seed if settings.resample else None
-    return Sampling(seed, counts, as_theirs, DRAWS if settings.redraws else 1)
+    return Sampling(seed, counts, as_theirs, 1 if as_theirs else DRAWS)
 
 
 def _ledger(

@@ -30,6 +30,9 @@ _SMALL_LEAF = 6.0
 # Corrected logits spread less than those of new rows, so T shrinks by this power of the ratio.
 _SPREAD_POWER = 2
 
+# Two fits to the same rows keep other cases, so their log temperatures may differ by this much.
+_SAME_ROWS = 0.15
+
 
 @dataclass(frozen=True)
 class Calibration:
@@ -47,9 +50,17 @@ def checkpoints(n_rounds: int) -> list[int]:
 
 
 def calibrate(
-    data: Dataset, ensemble: Ensemble, algorithm: str, n_features: int, on_training: OnTraining
+    data: Dataset,
+    ensemble: Ensemble,
+    algorithm: str,
+    n_features: int,
+    on_training: OnTraining,
+    stored: HostArray | None,
 ) -> Calibration:
-    """Fit a temperature at each checkpoint, and interpolate between them."""
+    """Fit a temperature at each checkpoint, and interpolate between them.
+
+    `stored` has the temperatures of the rounds that a warm start began with.
+    """
     assert data.classes is not None
     if not ensemble.learners:  # the base is already the class prior
         return Calibration(np.ones(1), 0.0, 0.0)
@@ -65,13 +76,29 @@ def calibrate(
 
     masses = cases.masses
     targets = smoothed_targets(cases.labels, cases.observations, n_classes)
-    found = best_temperatures(corrected, targets, masses, softmax)
-    spread = spreads(logits, masses)
-    found *= np.minimum(spreads(corrected, masses) / spread, 1.0) ** _SPREAD_POWER
-    found = np.maximum(found, LEAST_SPREAD / spread)
-    between = np.interp(np.log(np.arange(1, counts[-1] + 1)), np.log(counts), np.log(found))
+
+    def fitted(logits: HostArray, corrected: HostArray) -> HostArray:
+        """The logarithms of the temperatures."""
+        found = best_temperatures(corrected, targets, masses, softmax)
+        spread = spreads(logits, masses)
+        found *= np.minimum(spreads(corrected, masses) / spread, 1.0) ** _SPREAD_POWER
+        return np.asarray(np.log(np.maximum(found, LEAST_SPREAD / spread)))
+
+    def by_round(found: HostArray) -> HostArray:
+        return np.asarray(np.interp(np.log(np.arange(1, counts[-1] + 1)), np.log(counts), found))
+
+    found = by_round(fitted(logits, corrected))
+    if stored is not None:
+        # Rows that are new made no part of the stored rounds. If the stored temperature is above
+        # theirs, give them back as much of those own parts as it takes to explain that.
+        plain, less_own = replay.at([len(stored)], leaves[: len(stored)])
+        [if_old], [if_new] = fitted(plain, less_own), fitted(plain, plain)
+        if (shortfall := math.log(stored[-1]) - if_old) > _SAME_ROWS:
+            share = shortfall / max(if_new - if_old, shortfall)
+            found += share * (by_round(fitted(logits, corrected + plain - less_own)) - found)
+            found[: len(stored)] = np.log(stored)
     first, last = (masses[winners(host, logits[i].T) != cases.labels].sum() for i in (0, -1))
-    return Calibration(np.exp(between), float(first), float(last))
+    return Calibration(np.exp(found), float(first), float(last))
 
 
 class _Replay:

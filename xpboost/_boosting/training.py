@@ -84,7 +84,10 @@ def finish(task: Task, rounds: Rounds, on_training: OnTraining) -> Model:
         history=rounds.history,
     )  # fmt: skip
     if data.classes is not None and settings.calibrates:
-        found = calibrate(data, ensemble, settings.algorithm, len(task.schema.kinds), on_training)
+        n_features, stored = len(task.schema.kinds), None
+        if task.earlier is not None and len(task.earlier.temperatures) == rounds.n_stored:
+            stored = task.earlier.temperatures
+        found = calibrate(data, ensemble, settings.algorithm, n_features, on_training, stored)
         _warn_of_overshooting(settings.learning_rate, found, len(ensemble.learners))
         return replace(model, temperatures=found.temperatures)
     if settings.keep_best and task.validation is None:

@@ -6,6 +6,7 @@ rounded to whole numbers; adding the change in those leaves them exactly as if r
 """
 
 import math
+from functools import cached_property
 
 from .._backends import Array, Backend, HostArray, host
 from .._search.totals import Ledger, Sample
@@ -138,10 +139,17 @@ class ClassWeights:
             # Only if the limits are far apart must the device be asked.
             close = (least >= most * (1 - 2**-20)).all()
             totals = (least + most) / 2 * factors if close else self.overall()
-            if totals.min() >= FULL / 4:
+            if totals.min() >= FULL / 4 or totals[self._has_rows].min() >= FULL / 4:
                 self.values[...] = self.backend.xp.maximum(self.values, LEAST_WEIGHT)
                 return totals
             least, most = totals * 0, totals + self.ledger.index.n_rows
+
+    @cached_property
+    def _has_rows(self) -> HostArray:
+        """Which channels have any weight. `xpboost.sklearn` keeps a class that has none."""
+        backend, ledger, ones = self.backend, self.ledger, self.backend.xp.ones_like(self.values)
+        counts = backend.scatter_add(ledger.channels_of(None), ones, ledger.n_channels)
+        return backend.host(counts) > 0
 
     def _of_each(self, by_channel: HostArray) -> Array:
         """A number for each weight, from one for each channel."""

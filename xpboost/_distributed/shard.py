@@ -132,8 +132,9 @@ class _Loop:
             source = self._source(backend)
             assert source is not None
             own, table, held = encode_for_fit(
-                source, self._source(backend), training, validation, declared, earlier, job.owner
-            )
+                source, self._source(backend), training, validation, declared, earlier, job.owner,
+                job.settings.as_scikit_learn,
+            )  # fmt: skip
             del source  # a frame's values now live in the table
             schema = Schema.joined(exchange(own))
             task = Task(job.settings, schema, training, validation, job.earlier)

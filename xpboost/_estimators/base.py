@@ -37,8 +37,8 @@ class BaseAdaBoost(BaseEstimator):
     n_jobs: int | None
     _model: Model
     _algorithm: str
-    # `xpboost.sklearn` changes these `Settings`.
-    _leaves_count_rows, _redraws = False, True
+    # `xpboost.sklearn` changes these two `Settings`.
+    _as_scikit_learn = False
 
     @property
     def _calibrates(self) -> bool:
@@ -215,6 +215,13 @@ class BaseAdaBoost(BaseEstimator):
     def _review(self, model: Model) -> None:
         """Warn of anything about a new model that the user should know."""
 
+    def _why_no_split(self) -> str:
+        """The likely causes, for a warning."""
+        causes = "the features say nothing about y, or only in combination, as in XOR"
+        if (least := self.get_params()["min_samples_leaf"]) > 1:
+            return f"Either min_samples_leaf={least} is too large for these rows, or {causes}."
+        return f"Either {causes}: try a larger max_depth."
+
     def _fitted(self) -> Model:
         if "_model" not in vars(self):
             raise NotFittedError(
@@ -319,8 +326,7 @@ def _settings(
         scoring=read_scoring(parameters["scoring"]),
         monotonic=parameters.get("monotonic_cst"),
         least_leaf=int(parameters["min_samples_leaf"]),
-        leaves_count_rows=estimator._leaves_count_rows,
-        redraws=estimator._redraws,
+        as_scikit_learn=estimator._as_scikit_learn,
         calibrates=estimator._calibrates,
         **{
             name: parameters[name]

@@ -222,9 +222,8 @@ class AdaBoostClassifier(ClassifierMixin, AdditiveBooster):
     def _review(self, model: Model) -> None:
         if model.stop_reason == "no_better_than_chance" and not model.ensemble.features:
             warnings.warn(
-                "No split did better than chance, so the model predicts the class prior. Either"
-                " the features say nothing about y, or only in combination, as in XOR: try a"
-                " larger max_depth.",
+                "No split did better than chance, so the model predicts the class prior."
+                f" {self._why_no_split()}",
                 UserWarning,
                 stacklevel=3,
             )

@@ -41,6 +41,7 @@ def _fit(request: Request, backend: Backend) -> Model:
             request.categorical,
             earlier.schema if earlier else None,
             request.owner,
+            request.settings.as_scikit_learn,
         )
         task = Task(request.settings, schema, training, validation, earlier)
         seen = recode(task, table, held, range(source.shape[1]))

@@ -16,7 +16,7 @@ from .columns import Column
 from .dataset import Dataset
 from .matching import category_values, is_closed
 from .sources import Source
-from .text import as_number, as_numbers, is_gap, refuse_unread_values
+from .text import as_number, as_numbers, is_gap, refuse_unread_values, warn_of_rare_codes
 
 _KIND_WORDS = {
     "number": "numbers",
@@ -34,10 +34,11 @@ def encode_for_fit(
     categorical: Any,
     earlier: Schema | None,
     owner: str,
+    codes_are_numbers: bool,
 ) -> tuple[Schema, Table, Table | None]:
     """The schema, the training table, and the validation table: of `other`, or else of `source`."""
     if earlier is None:
-        schema, table = _learn_schema(source, training, categorical)
+        schema, table = _learn_schema(source, training, categorical, codes_are_numbers)
     else:
         schema, table = earlier, encode(source, earlier, owner)
         for feature in () if source.numbers else set(range(source.shape[1])) - schema.codes.keys():
@@ -50,7 +51,9 @@ def encode_for_fit(
     return replace(schema, shares=shares), matrix, held
 
 
-def _learn_schema(source: Source, data: Dataset, categorical: Any) -> tuple[Schema, Table]:
+def _learn_schema(
+    source: Source, data: Dataset, categorical: Any, codes_are_numbers: bool
+) -> tuple[Schema, Table]:
     """The schema of the training rows, and all rows of the source encoded by it."""
     require_distinct_names(source.names)
     declared = declared_features(categorical, source.names, source.shape[1])
@@ -58,7 +61,7 @@ def _learn_schema(source: Source, data: Dataset, categorical: Any) -> tuple[Sche
         source = _not_sparse(
             source, "A sparse X cannot have categorical_features. One-hot encode them."
         )
-    if source.all_text and len(declared) < source.shape[1]:
+    if source.all_text and len(declared) < source.shape[1] and not codes_are_numbers:
         raise ValueError(
             "X is all text: NumPy turns every column into text if one is. Use dtype=object or a"
             " data frame, or list every column in categorical_features."
@@ -68,7 +71,9 @@ def _learn_schema(source: Source, data: Dataset, categorical: Any) -> tuple[Sche
     codes: dict[int, dict[Category, int]] = {}
     for feature in sorted(declared) if source.numbers else range(source.shape[1]):
         name = source.describe(feature)
-        column = columns[feature] = _as_meant(source.column(feature), feature in declared, name)
+        column = columns[feature] = _as_meant(
+            source.column(feature), feature in declared, codes_are_numbers, name
+        )
         if column.kind != "category":
             column.require_distinct(name)
         elif categorical is None:
@@ -99,14 +104,18 @@ def _learn_schema(source: Source, data: Dataset, categorical: Any) -> tuple[Sche
     return schema, _table(source, schema, columns)
 
 
-def _as_meant(column: Column, declared: bool, name: str) -> Column:
+def _as_meant(column: Column, declared: bool, codes_are_numbers: bool, name: str) -> Column:
     """A training column as what it stands for: text may be numbers, and numbers may be codes."""
     if column.kind != "category":
         return column.as_categories() if declared else column
-    if column.levels is not None:
-        return column
     labels, is_free = column.labels, column.is_text and not declared
     numbers = as_numbers(labels)
+    if all(map(is_gap, labels)) and len(labels) + bool((column.values < 0).any()) > 1:
+        numbers = None  # with no number among them, "None" and "NA" are two answers
+    if numbers is not None and codes_are_numbers and not _are_too_long(numbers):
+        return column.as_numbers(numbers)
+    if column.levels is not None:
+        return column
     if numbers is None:
         if is_free:
             refuse_unread_values(labels, name)
@@ -114,6 +123,8 @@ def _as_meant(column: Column, declared: bool, name: str) -> Column:
         return column.as_numbers(numbers)
     elif any(map(is_gap, labels)):
         column = column.relabelled([None if is_gap(label) else label for label in labels])
+    elif is_free and not _are_too_long(numbers):
+        warn_of_rare_codes(labels, len(column.values), name)
     if column.is_text and set(map(type, column.labels)) - {str}:
         # A reader that works in chunks gives "5" in one and 5 in another.
         return column.relabelled(list(map(str, column.labels)))
@@ -124,12 +135,17 @@ def _are_codes(labels: Sequence[Category], numbers: Sequence[float]) -> bool:
     """Whether labels that all spell numbers or gaps are names all the same.
 
     A file's reader would have read whole numbers that have no gap marker or padding, so someone
-    chose to make them text. Whole numbers that are too long for float64 are ids.
+    chose to make them text.
     """
-    whole = [number for number in numbers if isinstance(number, int)]
     is_bare = all(isinstance(label, str) and label == label.strip() for label in labels)
-    if is_bare and 0 < len(whole) == len(labels):
+    if is_bare and labels and all(isinstance(number, int) for number in numbers):
         return True
+    return _are_too_long(numbers)
+
+
+def _are_too_long(numbers: Sequence[float]) -> bool:
+    """Whether float64 would merge some whole numbers, which can then only be ids."""
+    whole = [number for number in numbers if isinstance(number, int)]
     return len(set(map(float, whole))) < len(set(whole))
 
 
@@ -224,6 +240,8 @@ def declared_features(categorical: Any, names: tuple[str, ...] | None, count: in
 def check_columns(names: tuple[str, ...] | None, count: int, schema: Schema, owner: str) -> None:
     """Refuse columns other than those of the fit, in scikit-learn's words."""
     fitted = schema.names
+    if names != fitted and are_text(names) != are_text(fitted):
+        names, fitted = _unless_positions(names), _unless_positions(fitted)
     if names and fitted and names != fitted:
         problems = {
             "Feature names unseen at fit time:": sorted(set(names) - set(fitted)),
@@ -249,3 +267,9 @@ def check_columns(names: tuple[str, ...] | None, count: int, schema: Schema, own
     if are_text(names) and not fitted:
         message = f"X has feature names, but {owner} was fitted without feature names"
         warnings.warn(message, UserWarning, stacklevel=2)
+
+
+def _unless_positions(names: tuple[str, ...] | None) -> tuple[str, ...] | None:
+    """None for the labels 0, 1, 2, ... of a frame that was made without names."""
+    unnamed = names and not are_text(names) and names == tuple(map(str, range(len(names))))
+    return None if unnamed else names

@@ -34,9 +34,10 @@ class Settings:
     scoring: str | Callable[..., Any] = "loss"  # "loss", "error" or a scikit-learn scorer
     monotonic: Any = None  # `monotonic_cst`
     least_leaf: int = 1  # `min_samples_leaf`
-    leaves_count_rows: bool = False  # as scikit-learn does, in place of observations
-    redraws: bool = True  # whether a draw that does not beat chance is followed by others
     calibrates: bool = True
+    as_scikit_learn: bool = False
+    """Leaves count rows, a draw that fails is the last, a class of no weight is still a class, and
+    whatever spells a number is one."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ def read_datasets(
     if regression:
         return training, validation
 
-    if training.rows is not None:
+    if training.rows is not None and not request.settings.as_scikit_learn:
         training = datasets.with_classes(training)
     if request.earlier is not None:
         training = _continuing(training, request.earlier)

@@ -7,6 +7,7 @@ categories, such a column would lose its order, and with it nearly all that it s
 import math
 import re
 import unicodedata
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -28,6 +29,8 @@ _NUMBER = re.compile(
 _FEW_VALUES = 32
 # A column with a larger share of other text among its distinct values is a column of names.
 _STRAY_SHARE = 0.1
+# With fewer rows than this for each value, amounts lose most of their use as categories.
+_ROWS_PER_CODE = 10
 
 _DIGITS = (
     r"(?:\d*[.,]?\d+(?:e[+-]?\d+)?"  # 1,5
@@ -128,3 +131,16 @@ def refuse_unread_values(labels: Sequence[Category], name: str) -> None:
         f"{name} holds {problem}. As {len(labels):,} categories, its values would lose their order."
         f" {fix} If they are categories, list the column in categorical_features."
     )
+
+
+def warn_of_rare_codes(labels: Sequence[Category], n_rows: int, name: str) -> None:
+    """Warn of many whole numbers as text. They may be amounts whose "?" is in some other rows."""
+    if len(labels) > max(_FEW_VALUES, n_rows / _ROWS_PER_CODE):
+        warnings.warn(
+            f"{name} holds {len(labels):,} different whole numbers as text, such as {labels[0]!r}."
+            " They are taken as categories, and so lose their order. If they are amounts, convert"
+            " them, as with pandas.to_numeric(column, errors='coerce'). If they are codes, give"
+            " the column the category dtype or list it in categorical_features.",
+            UserWarning,
+            stacklevel=2,
+        )

@@ -17,7 +17,7 @@ Estimator = TypeVar("Estimator", bound=BaseAdaBoost)
 
 # These two have the public names because error messages quote them.
 class AdaBoostClassifier(classifier.AdaBoostClassifier):
-    _leaves_count_rows = True
+    _as_scikit_learn = True
 
     @property
     def _calibrates(self) -> bool:
@@ -34,8 +34,7 @@ class AdaBoostClassifier(classifier.AdaBoostClassifier):
 
 
 class AdaBoostRegressor(regressor.AdaBoostRegressor):
-    _leaves_count_rows = True
-    _redraws = False  # scikit-learn stops at the first draw that does no better than chance
+    _as_scikit_learn = True
 
 
 def fit_classifier(
