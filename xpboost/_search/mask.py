@@ -56,30 +56,33 @@ class Mask:
         if self.means is None:
             return allowed, possible
         weight, total, _ = self._moments(after)
-        inner = None if before is None else self._moments((after - before) * 0.5)
-        for mean, least, most in self._bands():
-            excess = total - mean * weight
-            allowed = (excess >= least + _MARGIN) & (excess <= most - _MARGIN) & allowed
-            if inner is not None:
-                # Between the edges, it stays within half of the rows' |w (y - mean)| of its middle.
-                excess -= inner[1] - mean * inner[0]
-                reach = inner[2] + abs(mean) * inner[0]
-                possible = (excess + reach >= least) & (excess - reach <= most) & possible
+        for _, slack in self._slacks(weight, total):
+            allowed = (slack >= _MARGIN) & allowed
+        if before is not None:
+            # Between the edges, it stays within half of the rows' |w (y - mean)| of its middle.
+            inner = self._moments((after - before) * 0.5)
+            for mean, slack in self._slacks(weight - inner[0], total - inner[1]):
+                slack += abs(mean) * inner[0]
+                possible = (slack + inner[2] >= 0) & possible
         return allowed, possible
 
     def _moments(self, totals: Array) -> tuple[Array, Array, Array]:
         return self.criterion.moments(totals[: self.scale.shape[0], ...] * self.scale)
 
-    def _bands(self) -> Iterator[tuple[Array, Array, Array]]:
-        """Some means, each with the least and the most of the left side's sum(w (y - mean))."""
+    def _slacks(self, weight: Array, total: Array) -> Iterator[tuple[Array, Array]]:
+        """Some means, each with how far a left side's sum(w (y - mean)) is inside its band."""
         assert self.means is not None
-        weight, total, _ = self._moments(self.overall)
-        smoothing, low, high = (self.means[j, ...] for j in range(3))
-        if self.directions is not None:
-            # Scores rise if the left side's mean is below the node's.
-            mean = total / (weight + 2 * smoothing)
-            least = self.xp.where(self.directions < 0, mean * smoothing, -NO_LIMIT)
-            yield mean, least, self.xp.where(self.directions > 0, mean * smoothing, NO_LIMIT)
+        whole, whole_total, _ = self._moments(self.overall)
+        smoothing, low, high = self.means[0, ...], self.means[1, ...], self.means[2, ...]
+        if (directions := self.directions) is not None:
+            # Scores rise if the left side's mean is below the node's. A free feature has slack 1.
+            mean = whole_total / (whole + 2 * smoothing)
+            slack = ((weight + smoothing) * mean - total) * directions
+            slack += 1 - self.xp.abs(directions)
+            yield mean, slack
         if self.limited:
-            yield low, low * smoothing, total - low * (weight + smoothing)
-            yield high, total - high * (weight + smoothing), high * smoothing
+            # What one side has beyond a limit, the other lacks.
+            weight, whole = weight + smoothing, whole + 2 * smoothing
+            above, below = total - low * weight, high * weight - total
+            yield low, self.xp.minimum(above, (whole_total - low * whole) - above)
+            yield high, self.xp.minimum(below, (high * whole - whole_total) - below)
