@@ -239,6 +239,16 @@ def test_arrays_from_two_runs_of_a_shuffle_are_refused(workers, frame):
         assert model.fit(*lazy).score(*lazy) == pytest.approx(expected)
 
 
+def test_a_warm_start_on_new_rows_has_the_temperature_of_one_process(workers):
+    workers(2)
+    X, y = problem(0, 2040)
+    temperatures = []
+    for batch in (X[2000:], da.from_array(X[2000:], 25)):
+        model = AdaBoostClassifier(60, warm_start=True).fit(X[:2000], y[:2000])
+        temperatures.append(model.set_params(n_estimators=62).fit(batch, y[2000:]).temperature_)
+    assert temperatures[1] == pytest.approx(temperatures[0], abs=1e-9)
+
+
 def leftovers():
     from xpboost._distributed.shard import Shard, _Loop
     from xpboost._search.index import Index

@@ -61,7 +61,7 @@ def fit_on_cluster(request: Request, n_jobs: int | None, device: str | None) -> 
         result = _outcome(team, job.settings)
 
         rounds, recoding, training = result.rounds, result.recoding, result.training or training
-        task = Task(job.settings, recoding.searched_schema(), training, validation, None)
+        task = Task(job.settings, recoding.searched_schema(), training, validation, job.earlier)
         with training.backend:
             model = finish(task, rounds, partial(_on_training, team, training, rounds))
         return recoding.restored(model)
