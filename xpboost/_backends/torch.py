@@ -15,7 +15,7 @@ class TorchBackend(Backend):
         super().__init__(xp, device)
         if device.type == "cpu":
             # Here PyTorch's square root can be one bit off, and a model must not depend on that.
-            exact = {"sqrt": lambda x: xp.from_numpy(np.sqrt(x.numpy()))}
+            exact = {"sqrt": lambda x: xp.from_numpy(np.asarray(np.sqrt(x.numpy())))}
             self.xp = SimpleNamespace(**vars(xp) | exact)
         else:
             self.chunk_cells, self.call_cells, self.most_compared = 2**24, 2**17, 0
