@@ -1,5 +1,6 @@
 """What the estimators share whose score is a sum of their learners."""
 
+import warnings
 from typing import Any
 
 from .._backends import Array
@@ -30,6 +31,18 @@ class AdditiveBooster(BaseAdaBoost):
                 " depends on the others. Use contributions(X)."
             )
         return explain.shape_functions(model, outputs.divisor(model))
+
+    def _review(self, model: Model) -> None:
+        if model.stop_reason != "no_better_than_chance" or model.ensemble.features:
+            return
+        outcome = "No split did better than chance, so the model predicts the class prior."
+        if model.classes is None:
+            outcome = "No split was found, so the model predicts the mean of y."
+        causes = "the features say nothing about y, or only in combination, as in XOR"
+        advice = f"Either {causes}: try a larger max_depth."
+        if (least := self.get_params()["min_samples_leaf"]) > 1:
+            advice = f"Either min_samples_leaf={least} is too large for these rows, or {causes}."
+        warnings.warn(f"{outcome} {advice}", UserWarning, stacklevel=3)
 
 
 def _contributions(model: Model, table: Table) -> Array:

@@ -215,13 +215,6 @@ class BaseAdaBoost(BaseEstimator):
     def _review(self, model: Model) -> None:
         """Warn of anything about a new model that the user should know."""
 
-    def _why_no_split(self) -> str:
-        """The likely causes, for a warning."""
-        causes = "the features say nothing about y, or only in combination, as in XOR"
-        if (least := self.get_params()["min_samples_leaf"]) > 1:
-            return f"Either min_samples_leaf={least} is too large for these rows, or {causes}."
-        return f"Either {causes}: try a larger max_depth."
-
     def _fitted(self) -> Model:
         if "_model" not in vars(self):
             raise NotFittedError(

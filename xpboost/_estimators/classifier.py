@@ -1,6 +1,5 @@
 """The classifier."""
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal
@@ -218,15 +217,6 @@ class AdaBoostClassifier(ClassifierMixin, AdditiveBooster):
                 truth = labels_among(self.classes_, y, CpuBackend(), len(predicted), strict=False)
                 weights = read_weights(sample_weight, CpuBackend(), len(predicted), "sample_weight")
             yield float(np.average(predicted == truth, weights=weights))
-
-    def _review(self, model: Model) -> None:
-        if model.stop_reason == "no_better_than_chance" and not model.ensemble.features:
-            warnings.warn(
-                "No split did better than chance, so the model predicts the class prior."
-                f" {self._why_no_split()}",
-                UserWarning,
-                stacklevel=3,
-            )
 
 
 def _from_scores(output: Output, model: Model, table: Table) -> Array:

@@ -1,11 +1,9 @@
 """The least-squares boosting regressor."""
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from .._backends import HostArray
-from .._model.model import Model
 from .additive import AdditiveBooster
 from .regression import BaseRegressor
 
@@ -75,12 +73,4 @@ class LSBoostRegressor(BaseRegressor, AdditiveBooster):
             raise ValueError(
                 f"The 'learning_rate' parameter of {type(self).__name__} must be below 2, or every"
                 f" round makes the residuals larger. Got {parameters['learning_rate']!r}."
-            )
-
-    def _review(self, model: Model) -> None:
-        if model.stop_reason == "no_better_than_chance" and not model.ensemble.features:
-            warnings.warn(
-                f"No split was found, so the model predicts the mean of y. {self._why_no_split()}",
-                UserWarning,
-                stacklevel=3,
             )

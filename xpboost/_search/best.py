@@ -30,9 +30,8 @@ class Search:
         self.categories = Categories(index) if index.n_categories.any() else None
         directions = constraints.directions
         if directions is not None:
-            directions = put(
-                np.append(directions[constraints.first_feature + index.columns] * 1.0, 0.0)
-            )
+            own = directions[constraints.first_feature + index.columns]
+            directions = put(np.append(own.astype(np.float64), 0.0))
         self.terms = Terms(self.backend, n_features, constraints.least_leaf, directions)
 
         self._gappy = gappy = index.gappy_features()

@@ -36,7 +36,7 @@ class Nodes:
     low, high = _line(2), _line(3)  # the range of the targets
     centre, half_unit = _line(4), _line(5)  # how the channels measure them, as in `Targets`
     least_mean, most_mean = _line(6), _line(7)  # the limits that monotonic constraints have set
-    half_span = _line(8)  # half that range, or the unit if the targets are all equal
+    half_span = _line(8)  # half the targets' range, or `half_unit` if they are all equal
     totals = _line(slice(_FACTS, None))  # (channels, nodes); unknown for the root
 
     @classmethod
